@@ -1,0 +1,67 @@
+/* Options inside the library, and the names of those that hudic reads. */
+#ifndef HUDIC_BASE_OPTIONS_H
+#define HUDIC_BASE_OPTIONS_H
+
+#include "base/memory.h"
+
+#define HUDIC_OPT_QUERY_TYPE "hoodie.read.query.type"
+#define HUDIC_OPT_READ_OPTIMIZED "hoodie.read.use.read_optimized.mode"
+#define HUDIC_OPT_AS_OF "hoodie.read.as.of.timestamp"
+#define HUDIC_OPT_START "hoodie.read.start.timestamp"
+#define HUDIC_OPT_END "hoodie.read.end.timestamp"
+#define HUDIC_OPT_INCREMENTAL_FORMAT "hoodie.datasource.query.incremental.format"
+#define HUDIC_OPT_BATCH_SIZE "hoodie.read.stream.batch_size"
+#define HUDIC_OPT_MEMORY_LIMIT "hoodie.read.scan.max.memory.size"
+#define HUDIC_OPT_MERGER "hoodie.read.record.merger.impl"
+#define HUDIC_OPT_USE_POSITIONS "hoodie.merge.use.record.positions"
+#define HUDIC_OPT_METADATA "hoodie.metadata.enable"
+#define HUDIC_OPT_DELETE_FIELD "hoodie.payload.delete.field"
+#define HUDIC_OPT_DELETE_MARKER "hoodie.payload.delete.marker"
+#define HUDIC_OPT_THREADS "hudic.threads"
+#define HUDIC_OPT_LIMIT "hudic.limit"
+#define HUDIC_OPT_META_COLUMNS "hudic.meta.columns"
+#define HUDIC_OPT_RULE "hudic.merge.rule"
+#define HUDIC_OPT_RULE_FOR "hudic.merge.rule.for."
+#define HUDIC_OPT_MERGE_COLUMNS "hudic.merge.columns"
+#define HUDIC_OPT_MIN_PASSES "hudic.merge.min.passes"
+#define HUDIC_OPT_PLUGIN "hudic.plugin.library"
+#define HUDIC_OPT_ZONE "hudic.timeline.zone"
+#define HUDIC_OPT_VERIFY_FILES "hudic.verify.files"
+#define HUDIC_OPT_VALID_INSTANTS "hudic.valid.instants"
+#define HUDIC_OPT_TABLE_WIDTH "hudic.output.table.width"
+#define HUDIC_OPT_TABLE_ROWS "hudic.output.table.rows"
+
+typedef struct {
+    char *key, *value;
+} hudic_option;
+
+struct hudic_options {
+    hudic_context *ctx;
+    hudic_option *items; /* aliases are stored under the name that hudic uses */
+    size_t count;
+    hudic_allocator allocator; /* zeroed: none */
+};
+
+/* A copy of `under` with `over` laid on top. Either may be NULL. */
+hudic_status hudic_options_combine(hudic_context *ctx, const hudic_options *under,
+                                   const hudic_options *over, hudic_options **out,
+                                   hudic_error *err);
+
+/* Sets a key as it is spelt, unchecked. */
+hudic_status hudic_options_put(hudic_options *options, const char *key, const char *value,
+                               hudic_error *err);
+
+/* These leave `*value` alone if the key is unset, and refuse a value of the wrong form. */
+hudic_status hudic_options_bool(const hudic_options *options, const char *key, bool *value,
+                                hudic_error *err);
+hudic_status hudic_options_integer(const hudic_options *options, const char *key, uint64_t least,
+                                   uint64_t most, uint64_t *value, hudic_error *err);
+/* Bytes, or a number with K, M or G and an optional B or iB. */
+hudic_status hudic_options_size(const hudic_options *options, const char *key, uint64_t *value,
+                                hudic_error *err);
+
+/* A context with the allocator of `options`, which may be NULL. */
+hudic_status hudic_options_new_context(const hudic_options *options, size_t limit,
+                                       hudic_context **out, hudic_error *err);
+
+#endif

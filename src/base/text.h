@@ -1,0 +1,36 @@
+/* Small things about text, none of which depends on the locale. */
+#ifndef HUDIC_BASE_TEXT_H
+#define HUDIC_BASE_TEXT_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/cursor.h"
+
+bool hudic_text_equal_fold(const char *a, const char *b); /* ignoring ASCII case */
+bool hudic_text_starts_with(const char *text, const char *prefix);
+bool hudic_text_ends_with(const char *text, const char *suffix);
+
+/* Splits at `separator`, trims blanks and drops empty parts. A NULL `text` has no parts. */
+hudic_status hudic_text_split(hudic_arena *arena, const char *text, char separator,
+                              const char ***parts, size_t *count, hudic_error *err);
+
+/* Edits between two names, ignoring ASCII case, for suggestions. Long names are far apart. */
+size_t hudic_text_distance(const char *a, const char *b);
+
+bool hudic_is_ascii(const uint8_t *bytes, size_t size);
+bool hudic_is_utf8(const uint8_t *bytes, size_t size);
+/* The length of the character at the start of `bytes`, or 0 if it is not valid UTF-8. */
+size_t hudic_utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code_point);
+size_t hudic_utf8_encode(uint32_t code_point, uint8_t out[4]);
+
+/* Writes the first character of `text` so that it cannot drive a terminal, and moves past it:
+ * controls, direction overrides and invalid bytes become escapes. Returns the size written. */
+#define HUDIC_PRINTABLE_MAX 8
+size_t hudic_printable_next(hudic_cursor *text, char out[HUDIC_PRINTABLE_MAX]);
+void hudic_append_printable(hudic_buffer *out, hudic_bytes text);
+
+/* The standard alphabet, padded. Decoding appends to `out`, and is false for anything else. */
+void hudic_base64_encode(hudic_buffer *out, hudic_bytes bytes);
+bool hudic_base64_decode(hudic_buffer *out, hudic_bytes text);
+
+#endif

@@ -1,0 +1,48 @@
+/* A filter bound to a schema. It is immutable, so threads share it. */
+#ifndef HUDIC_FILTER_PREDICATE_H
+#define HUDIC_FILTER_PREDICATE_H
+
+#include "column/zones.h"
+
+typedef struct hudic_predicate hudic_predicate;
+
+/* Resolves names and types literals. `schema` must outlive the predicate; `filter` need not. */
+hudic_status hudic_predicate_bind(hudic_context *ctx, const hudic_filter *filter,
+                                  const hudic_field *schema, hudic_predicate **out,
+                                  hudic_error *err);
+void hudic_predicate_release(hudic_predicate *predicate);
+
+/* The parts of the outermost AND, or the predicate itself. They are lent. */
+size_t hudic_predicate_term_count(const hudic_predicate *predicate);
+const hudic_predicate *hudic_predicate_term(const hudic_predicate *predicate, size_t index);
+
+/* The top-level columns that it reads, as ascending indexes into the schema. */
+const size_t *hudic_predicate_columns(const hudic_predicate *predicate, size_t *count);
+
+/* Sets each of `rows` bytes of `passes` to 1 where the predicate is true, else to 0. `columns` has
+ * an entry for each column of the schema, of which only those that it reads are looked at. */
+hudic_status hudic_predicate_test(hudic_context *ctx, const hudic_predicate *predicate,
+                                  const hudic_column *const *columns, size_t rows, uint8_t *passes,
+                                  hudic_error *err);
+
+/* Gives the zones of the field at `path`, typed as the schema types it, or leaves `out` zeroed. */
+typedef hudic_status (*hudic_zones_source)(void *state, const hudic_path *path, hudic_zones *out,
+                                           hudic_error *err);
+
+/* The ascending ranges, among `rows` rows, outside which the predicate cannot be true. A "row" may
+ * stand for anything that has bounds, such as a file or a partition. Free `*ranges`. */
+hudic_status hudic_predicate_prune(hudic_context *ctx, const hudic_predicate *predicate,
+                                   uint64_t rows, hudic_zones_source source, void *state,
+                                   hudic_row_range **ranges, size_t *count, hudic_error *err);
+
+/* If the predicate can be true only where the fields at `paths` hold one of a list of value tuples
+ * (by `=`, `IN`, and ANDs and ORs of those), appends the tuples to the aligned `values`, a column
+ * for each path, and sets `*found`. The list may repeat itself or hold more than can match. */
+hudic_status hudic_predicate_candidates(hudic_context *ctx, const hudic_predicate *predicate,
+                                        const hudic_path *paths, size_t path_count,
+                                        hudic_column *values, bool *found, hudic_error *err);
+
+/* Appends the predicate as SQL, with long lists cut short. */
+void hudic_predicate_describe(const hudic_predicate *predicate, hudic_buffer *out);
+
+#endif

@@ -1,0 +1,81 @@
+/* Reading Parquet. Columns come in the file's own types, rows are numbered through the whole file,
+ * and a "column" is a top-level field with all its leaves. Errors do not name the file. */
+#ifndef HUDIC_FORMAT_PARQUET_H
+#define HUDIC_FORMAT_PARQUET_H
+
+#include "column/zones.h"
+#include "format/codec.h"
+#include "storage/storage.h"
+
+/* An open file. Threads share it. */
+typedef struct hudic_parquet hudic_parquet;
+
+/* Opens the `size` bytes at `offset` of `file`, which must stay open. Only as much of the footer is
+ * read as describes the columns: the rest is mostly a Bloom filter. INT96 timestamps are given in
+ * `int96_unit`, and declared as nanoseconds. */
+hudic_status hudic_parquet_open(hudic_context *ctx, hudic_file *file, uint64_t offset,
+                                uint64_t size, hudic_unit int96_unit, hudic_parquet **out,
+                                hudic_error *err);
+void hudic_parquet_close(hudic_parquet *parquet);
+
+const hudic_field *hudic_parquet_schema(const hudic_parquet *parquet);
+uint64_t hudic_parquet_rows(const hudic_parquet *parquet);
+
+/* Estimates from the footer, for cutting batches and budgeting memory. */
+typedef struct {
+    uint64_t stored;  /* bytes in the file */
+    uint64_t decoded; /* bytes of the whole column once it is read */
+    uint64_t cursor;  /* bytes that a cursor holds: a page and the dictionary of each leaf */
+} hudic_parquet_sizes;
+hudic_parquet_sizes hudic_parquet_column_sizes(const hudic_parquet *parquet, size_t column);
+
+/* Replaces the content of `out` with a value of the footer's key-value metadata. */
+hudic_status hudic_parquet_metadata(const hudic_parquet *parquet, const char *key,
+                                    hudic_buffer *out, bool *found, hudic_error *err);
+
+/* The statistics of the flat field at `path`: by page where there is a page index and `by_page` is
+ * set, else by row group. Bounds that cannot be trusted are left unknown. */
+hudic_status hudic_parquet_zones(hudic_context *ctx, const hudic_parquet *parquet,
+                                 const hudic_path *path, bool by_page, hudic_zones *out,
+                                 hudic_error *err);
+
+/* Appends a JSON object that describes the footer. */
+hudic_status hudic_parquet_describe(const hudic_parquet *parquet, hudic_buffer *json,
+                                    hudic_error *err);
+
+/* A column that is read twice, to merge and then to output, need be inflated only once. While this
+ * is set, cursors of `column` leave the pages that were costly to inflate with the file, as long as
+ * they can allocate from `budget`. Once it is unset (NULL), the next cursor that needs such a page
+ * takes it away. Call it while no cursor is open. */
+void hudic_parquet_keep_pages(hudic_parquet *parquet, size_t column, hudic_context *budget);
+
+/* A place in one column, for one thread at a time. Several may read one column at once. */
+typedef struct hudic_parquet_cursor hudic_parquet_cursor;
+
+/* Reads nothing yet. */
+hudic_status hudic_parquet_cursor_open(hudic_context *ctx, hudic_parquet *parquet, size_t column,
+                                       hudic_parquet_cursor **out, hudic_error *err);
+void hudic_parquet_cursor_close(hudic_parquet_cursor *cursor);
+
+/* Appends the selected rows to `out`, a column of the file's type. Pages without a selected row are
+ * not read. Any rows may be asked for, also after a failure; going forward, or back within the
+ * current page, inflates nothing twice. Values are not put through hudic_column_check(). */
+hudic_status hudic_parquet_cursor_read(hudic_parquet_cursor *cursor, hudic_scratch *scratch,
+                                       const hudic_selection *selection, hudic_column *out,
+                                       hudic_error *err);
+
+/* Sets a byte of `passes` to 0 or 1 for each row of `values`, which it may change or consume. */
+typedef struct {
+    hudic_status (*test)(void *state, hudic_column *values, uint8_t *passes, hudic_error *err);
+    void *state;
+    const void *identity; /* equal for tests that give equal answers */
+} hudic_value_test;
+
+/* Sets a byte of `passes` for each selected row. Where pages use a dictionary, the test runs once
+ * on the dictionary and a null, and the rows are never built. */
+hudic_status hudic_parquet_cursor_test(hudic_parquet_cursor *cursor, hudic_scratch *scratch,
+                                       const hudic_selection *selection,
+                                       const hudic_value_test *test, uint8_t *passes,
+                                       hudic_error *err);
+
+#endif

@@ -1,0 +1,53 @@
+/* Listing folders and reading ranges of files, wherever they are. All of it is thread-safe. Errors
+ * name the file; a missing one is HUDIC_NOT_FOUND. */
+#ifndef HUDIC_STORAGE_STORAGE_H
+#define HUDIC_STORAGE_STORAGE_H
+
+#include "base/arena.h"
+#include "base/buffer.h"
+
+/* A folder, or a single file, to which paths are relative. "" is the root itself. */
+typedef struct hudic_store hudic_store;
+
+/* `location` is a literal path, which may start with `~`, or a URL. Nothing is read yet. */
+hudic_status hudic_store_open(hudic_context *ctx, const char *location,
+                              const hudic_options *options, hudic_store **out, hudic_error *err);
+hudic_store *hudic_store_retain(hudic_store *store);
+void hudic_store_release(hudic_store *store);
+
+/* Absolute, without a trailing slash or secrets; it opens the same store anywhere. */
+const char *hudic_store_location(const hudic_store *store);
+/* Whether each request takes so long that many should be in flight. */
+bool hudic_store_is_remote(const hudic_store *store);
+
+typedef struct {
+    const char *name;
+    uint64_t size;
+    bool is_folder;
+} hudic_entry;
+
+/* The entries of one folder, sorted by name. Reads are counted in the arena's context. */
+hudic_status hudic_store_list(hudic_store *store, const char *folder, hudic_arena *arena,
+                              hudic_entry **entries, size_t *count, hudic_error *err);
+
+/* Replaces the content of `out` with a whole file; more than `limit` bytes is HUDIC_TOO_LARGE. */
+hudic_status hudic_store_read_all(hudic_store *store, const char *path, size_t limit,
+                                  hudic_buffer *out, hudic_error *err);
+
+typedef struct hudic_file hudic_file;
+
+#define HUDIC_SIZE_UNKNOWN UINT64_MAX
+
+/* `size` is what a listing gave: the file is read as if it ended there. */
+hudic_status hudic_file_open(hudic_context *ctx, hudic_store *store, const char *path,
+                             uint64_t size, hudic_file **out, hudic_error *err);
+void hudic_file_close(hudic_file *file);
+uint64_t hudic_file_size(const hudic_file *file);
+
+/* Reads exactly `size` bytes; a range that the file does not have is HUDIC_CORRUPT. It checks for
+ * cancellation. Unlike the functions above, it leaves naming the file to the caller, who names it
+ * for the faults of its content as well. */
+hudic_status hudic_file_read(hudic_file *file, uint64_t offset, size_t size, void *into,
+                             hudic_error *err);
+
+#endif

@@ -1,0 +1,79 @@
+/* What planning hands to the reader: slices, and all that it takes to read them. A plan is
+ * immutable and reference-counted, and needs neither its table nor the timeline. */
+#ifndef HUDIC_TABLE_PLAN_H
+#define HUDIC_TABLE_PLAN_H
+
+#include <stdatomic.h>
+
+#include "column/column.h"
+#include "storage/storage.h"
+
+typedef struct {
+    const char *path;    /* in the plan's store; NULL: there is no such file */
+    uint64_t size;       /* or HUDIC_SIZE_UNKNOWN */
+    const char *instant; /* in its name; "" for a plain Parquet file */
+    /* How much of it completed commits vouch for, so that a torn block there is damage; or 0. */
+    uint64_t committed_size;
+} hudic_data_file;
+
+typedef struct {
+    const char *partition, *file_id;
+    hudic_data_file base;
+    const hudic_data_file *logs; /* in the order in which they apply */
+    size_t log_count;
+} hudic_slice;
+
+typedef enum { HUDIC_QUERY_SNAPSHOT, HUDIC_QUERY_INCREMENTAL, HUDIC_QUERY_CDC } hudic_query_type;
+
+/* How an incremental query treats rows by their `_hoodie_commit_time`. */
+typedef enum {
+    HUDIC_RANGE_NONE,
+    HUDIC_RANGE_AFTER_MERGE, /* merge a snapshot, and keep the rows in range */
+    HUDIC_RANGE_BEFORE_MERGE /* also drop the base rows out of range before they meet the logs */
+} hudic_range_mode;
+
+struct hudic_plan {
+    atomic_size_t references;
+    hudic_context *ctx; /* has counted what planning read */
+    hudic_arena arena;
+    hudic_store *store;
+
+    /* Those of the table's properties that decide keys and merging, under the user's options. */
+    hudic_options *options;
+    hudic_field schema; /* what a scan of all columns returns */
+    bool is_plain_parquet;
+    bool has_meta_fields;
+
+    hudic_query_type type;
+    hudic_range_mode range_mode;
+    const hudic_slice *slices;
+    size_t slice_count;
+    uint64_t partitions_pruned, slices_pruned;
+};
+
+hudic_plan *hudic_plan_retain(const hudic_plan *plan);
+
+/* Whether a data or delete block that was written at `instant` takes part. */
+bool hudic_plan_counts_block(const hudic_plan *plan, const char *instant);
+
+/* Whether a `_hoodie_commit_time` is in the range of an incremental query. */
+bool hudic_plan_in_range(const hudic_plan *plan, hudic_bytes commit_time);
+
+/* The schema with `stored_name` and `not_stored` set for a base file or block that was written at
+ * `instant`. Without a schema history it is the schema itself. It lives as long as the plan. */
+const hudic_field *hudic_plan_schema_at(const hudic_plan *plan, const char *instant);
+
+/* If `column` of the schema is a partition column whose value the slice's path holds, appends that
+ * value once to `out` and sets `*found`. It is for files that lack the column. */
+hudic_status hudic_plan_partition_value(hudic_context *ctx, const hudic_plan *plan,
+                                        const hudic_slice *slice, size_t column, hudic_column *out,
+                                        bool *found, hudic_error *err);
+
+/* Appends members to an open JSON object: the table, the kind of query, the instants chosen, and
+ * what planning pruned. The slices are left to the caller. */
+void hudic_plan_describe(const hudic_plan *plan, hudic_buffer *json);
+
+/* The caller's query, which may be NULL or of another release's size, as this release's. */
+hudic_status hudic_query_adopt(const hudic_query *theirs, hudic_query *ours, hudic_error *err);
+
+#endif
