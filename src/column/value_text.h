@@ -15,7 +15,12 @@ size_t hudic_value_text(const hudic_column *column, size_t row, char out[HUDIC_V
 size_t hudic_value_java_text(const hudic_column *column, size_t row,
                              char out[HUDIC_VALUE_TEXT_MAX]);
 
-/* Appends any value as JSON. Binary is Base64, and floats that JSON lacks are strings. */
+/* The same as JSON, in which dates, times, NaN and the infinities are strings. */
+size_t hudic_value_json_text(const hudic_column *column, size_t row,
+                             char out[HUDIC_VALUE_TEXT_MAX]);
+
+/* Appends any value as JSON. Binary is Base64. A map is an object, unless its keys are nested: then
+ * it is an array of its entries. */
 void hudic_value_json(const hudic_column *column, size_t row, hudic_buffer *out);
 
 /* Appends to a flat column the value that `text` spells, as Spark casts a string. Text that spells
