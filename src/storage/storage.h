@@ -38,7 +38,8 @@ typedef struct hudic_file hudic_file;
 
 #define HUDIC_SIZE_UNKNOWN UINT64_MAX
 
-/* `size` is what a listing gave: the file is read as if it ended there. */
+/* `size` is what a listing gave: the file is read as if it ended there, and is not touched before
+ * the first read. Any number of files may be open. */
 hudic_status hudic_file_open(hudic_context *ctx, hudic_store *store, const char *path,
                              uint64_t size, hudic_file **out, hudic_error *err);
 void hudic_file_close(hudic_file *file);

@@ -1,0 +1,169 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "storage/driver.h"
+#include "storage/url.h"
+
+static hudic_status open_driver(hudic_store *store, const char *location,
+                                const hudic_options *options, hudic_error *err) {
+    (void)options;
+    if (!location || !*location) return HUDIC_FAIL(err, HUDIC_INVALID, "the location is empty");
+    size_t scheme_size = hudic_url_scheme_size(location);
+    if (!scheme_size || !strncasecmp(location, "file:", 5))
+        return hudic_local_open(store, location, err);
+    return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "hudic has no storage for %.*s:// locations",
+                      (int)scheme_size, location);
+}
+
+hudic_status hudic_store_open(hudic_context *ctx, const char *location,
+                              const hudic_options *options, hudic_store **out, hudic_error *err) {
+    *out = NULL;
+    hudic_store *store = hudic_calloc(ctx, 1, sizeof *store);
+    if (!store) return hudic_no_memory(ctx, err);
+    atomic_init(&store->references, 1);
+    store->ctx = ctx;
+    hudic_status status = open_driver(store, location, options, err);
+    if (status == HUDIC_OK)
+        *out = store;
+    else
+        hudic_store_release(store);
+    return status;
+}
+
+hudic_store *hudic_store_retain(hudic_store *store) {
+    if (store) atomic_fetch_add(&store->references, 1);
+    return store;
+}
+
+void hudic_store_release(hudic_store *store) {
+    if (!store || atomic_fetch_sub(&store->references, 1) > 1) return;
+    hudic_free(store->location);
+    hudic_free(store);
+}
+
+const char *hudic_store_location(const hudic_store *store) {
+    return store->location;
+}
+
+bool hudic_store_is_remote(const hudic_store *store) {
+    return store->is_remote;
+}
+
+static const char *separator_before(const hudic_store *store, const char *path) {
+    return *path && !hudic_text_ends_with(store->location, "/") ? "/" : "";
+}
+
+char *hudic_store_full_path(hudic_context *ctx, const hudic_store *store, const char *path) {
+    char *full_path = hudic_alloc(ctx, strlen(store->location) + strlen(path) + 2, 1);
+    if (full_path)
+        stpcpy(stpcpy(stpcpy(full_path, store->location), separator_before(store, path)), path);
+    return full_path;
+}
+
+/* Passes `status` on, with the file's name in front of a failure. */
+static hudic_status name_file(hudic_status status, const hudic_store *store, const char *path,
+                              hudic_error *err) {
+    HUDIC_TRY_CTX(status, err, "%s%s%s", store->location, separator_before(store, path), path);
+    return HUDIC_OK;
+}
+
+hudic_status hudic_listing_add(hudic_listing *listing, hudic_bytes name, uint64_t size,
+                               bool is_folder, hudic_error *err) {
+    hudic_context *ctx = listing->arena->ctx;
+    const char *copy = hudic_arena_text(listing->arena, name.data, name.size);
+    if (!copy || !HUDIC_RESERVE(ctx, listing->entries, listing->count + 1))
+        return hudic_no_memory(ctx, err);
+    listing->entries[listing->count++] = (hudic_entry){copy, size, is_folder};
+    return HUDIC_OK;
+}
+
+static int compare_entries(const void *a, const void *b) {
+    return strcmp(((const hudic_entry *)a)->name, ((const hudic_entry *)b)->name);
+}
+
+static hudic_status sort_into_arena(const hudic_listing *listing, hudic_entry **entries,
+                                    size_t *count, hudic_error *err) {
+    *entries = hudic_arena_alloc(listing->arena, listing->count + 1, sizeof **entries);
+    if (!*entries) return hudic_no_memory(listing->arena->ctx, err);
+    if (listing->count) memcpy(*entries, listing->entries, listing->count * sizeof **entries);
+    qsort(*entries, listing->count, sizeof **entries, compare_entries);
+    *count = listing->count;
+    return HUDIC_OK;
+}
+
+hudic_status hudic_store_list(hudic_store *store, const char *folder, hudic_arena *arena,
+                              hudic_entry **entries, size_t *count, hudic_error *err) {
+    *entries = NULL;
+    *count = 0;
+    HUDIC_TRY(hudic_check_cancelled(arena->ctx, err));
+    hudic_listing listing = {.arena = arena};
+    hudic_status status = store->driver->list(store, folder, &listing, err);
+    if (status == HUDIC_OK) status = sort_into_arena(&listing, entries, count, err);
+    hudic_free(listing.entries);
+    return name_file(status, store, folder, err);
+}
+
+static hudic_status read_whole(hudic_file *file, size_t limit, hudic_buffer *out,
+                               hudic_error *err) {
+    if (file->size > limit)
+        return HUDIC_FAIL(err, HUDIC_TOO_LARGE, "has %" PRIu64 " bytes, and the limit is %zu",
+                          file->size, limit);
+    uint8_t *bytes = hudic_buffer_reset(out, file->size);
+    if (!bytes) return hudic_no_memory(out->ctx, err);
+    return hudic_file_read(file, 0, file->size, bytes, err);
+}
+
+hudic_status hudic_store_read_all(hudic_store *store, const char *path, size_t limit,
+                                  hudic_buffer *out, hudic_error *err) {
+    hudic_file *file;
+    HUDIC_TRY(hudic_file_open(out->ctx, store, path, HUDIC_SIZE_UNKNOWN, &file, err));
+    hudic_status status = read_whole(file, limit, out, err);
+    hudic_file_close(file);
+    return name_file(status, store, path, err);
+}
+
+static hudic_status prepare_file(hudic_file *file, const char *path, hudic_error *err) {
+    file->full_path = hudic_store_full_path(file->ctx, file->store, path);
+    if (!file->full_path) return hudic_no_memory(file->ctx, err);
+    return file->size == HUDIC_SIZE_UNKNOWN ? file->store->driver->measure(file, err) : HUDIC_OK;
+}
+
+hudic_status hudic_file_open(hudic_context *ctx, hudic_store *store, const char *path,
+                             uint64_t size, hudic_file **out, hudic_error *err) {
+    *out = NULL;
+    hudic_file *file = hudic_calloc(ctx, 1, sizeof *file);
+    if (!file) return hudic_no_memory(ctx, err);
+    file->ctx = ctx;
+    file->store = hudic_store_retain(store);
+    file->size = size;
+    atomic_init(&file->descriptor, -1);
+    hudic_status status = prepare_file(file, path, err);
+    if (status == HUDIC_OK)
+        *out = file;
+    else
+        hudic_file_close(file);
+    return name_file(status, store, path, err);
+}
+
+void hudic_file_close(hudic_file *file) {
+    if (!file) return;
+    file->store->driver->close(file);
+    hudic_store_release(file->store);
+    hudic_free(file->full_path);
+    hudic_free(file);
+}
+
+uint64_t hudic_file_size(const hudic_file *file) {
+    return file->size;
+}
+
+hudic_status hudic_file_read(hudic_file *file, uint64_t offset, size_t size, void *into,
+                             hudic_error *err) {
+    HUDIC_TRY(hudic_check_cancelled(file->ctx, err));
+    if (offset > file->size || size > file->size - offset)
+        return HUDIC_FAIL(err, HUDIC_CORRUPT,
+                          "%zu bytes at offset %" PRIu64 " are wanted, but the file has %" PRIu64,
+                          size, offset, file->size);
+    return size ? file->store->driver->read(file, offset, size, into, err) : HUDIC_OK;
+}
