@@ -1,0 +1,23 @@
+"""Fixtures for the corpus. The helpers that run the command are in harness.py."""
+
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+import conform  # noqa: E402
+from harness import CORPUS  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def corpus(tmp_path_factory):
+    """corpus("types_v9") is the path of that table. Tests share it, and must not change it."""
+    folder = tmp_path_factory.mktemp("corpus")
+    return functools.cache(lambda name: conform.unpack(CORPUS / f"{name}.zip", folder) / "table")
+
+
+@pytest.fixture
+def corpus_copy(tmp_path):
+    """Like `corpus`, but the table is the test's own to change."""
+    return lambda name: conform.unpack(CORPUS / f"{name}.zip", tmp_path) / "table"
