@@ -21,6 +21,11 @@ hudic_status hudic_column_import(hudic_context *ctx, const hudic_field *field,
                                  const struct ArrowArray *array, hudic_column *out,
                                  hudic_error *err);
 
+/* Always checks and copies: for an array whose buffers may have been written to. */
+hudic_status hudic_column_copy_array(hudic_context *ctx, const hudic_field *field,
+                                     const struct ArrowArray *array, hudic_column *out,
+                                     hudic_error *err);
+
 /* Packs bytes of 0 and 1 into `(count + 7) / 8` bytes, and returns how many were 1. */
 size_t hudic_pack_bits(const uint8_t *bytes, size_t count, uint8_t *bits);
 

@@ -1,0 +1,171 @@
+#include "base/options.h"
+
+#include <inttypes.h>
+
+#include "base/option_keys.h"
+#include "base/text.h"
+
+static hudic_status create(hudic_context *ctx, hudic_options **out, hudic_error *err) {
+    *out = hudic_calloc(ctx, 1, sizeof **out);
+    if (!*out) return hudic_no_memory(ctx, err);
+    (*out)->ctx = ctx;
+    return HUDIC_OK;
+}
+
+hudic_status hudic_options_create(hudic_options **out, hudic_error *err) {
+    return create(NULL, out, err);
+}
+
+void hudic_options_release(hudic_options *options) {
+    if (!options) return;
+    for (size_t i = 0; i < options->count; i++) {
+        hudic_free(options->items[i].key);
+        hudic_free(options->items[i].value);
+    }
+    hudic_free(options->items);
+    hudic_free(options);
+}
+
+static hudic_option *find(const hudic_options *options, const char *key) {
+    for (size_t i = 0; options && i < options->count; i++)
+        if (strcmp(options->items[i].key, key) == 0) return &options->items[i];
+    return NULL;
+}
+
+static void unset(hudic_options *options, const char *key) {
+    hudic_option *item = find(options, key);
+    if (!item) return;
+    hudic_free(item->key);
+    hudic_free(item->value);
+    *item = options->items[--options->count];
+}
+
+hudic_status hudic_options_put(hudic_options *options, const char *key, const char *value,
+                               hudic_error *err) {
+    if (!value) {
+        unset(options, key);
+        return HUDIC_OK;
+    }
+    hudic_option item = {hudic_strdup(options->ctx, key), hudic_strdup(options->ctx, value)};
+    if (!item.key || !item.value ||
+        !HUDIC_RESERVE(options->ctx, options->items, options->count + 1)) {
+        hudic_free(item.key);
+        hudic_free(item.value);
+        return hudic_no_memory(options->ctx, err);
+    }
+    unset(options, item.key);
+    options->items[options->count++] = item;
+    return HUDIC_OK;
+}
+
+hudic_status hudic_options_set(hudic_options *options, const char *key, const char *value,
+                               hudic_error *err) {
+    if (!options || !key || !*key) return HUDIC_FAIL(err, HUDIC_INVALID, "an option needs a key");
+    HUDIC_TRY(hudic_option_key_check(key, err));
+    return hudic_options_put(options, hudic_option_key_name(key), value, err);
+}
+
+const char *hudic_options_get(const hudic_options *options, const char *key) {
+    const hudic_option *item = find(options, key);
+    if (!item) item = find(options, hudic_option_key_name(key));
+    return item ? item->value : NULL;
+}
+
+hudic_status hudic_options_set_allocator(hudic_options *options, const hudic_allocator *allocator,
+                                         hudic_error *err) {
+    if (!allocator || allocator->struct_size < sizeof *allocator || !allocator->allocate ||
+        !allocator->deallocate)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "an allocator must set struct_size, allocate and deallocate");
+    options->allocator = *allocator;
+    return HUDIC_OK;
+}
+
+static hudic_status lay_over(hudic_options *options, const hudic_options *over, hudic_error *err) {
+    if (!over) return HUDIC_OK;
+    if (over->allocator.allocate) options->allocator = over->allocator;
+    for (size_t i = 0; i < over->count; i++)
+        HUDIC_TRY(hudic_options_put(options, over->items[i].key, over->items[i].value, err));
+    return HUDIC_OK;
+}
+
+hudic_status hudic_options_combine(hudic_context *ctx, const hudic_options *under,
+                                   const hudic_options *over, hudic_options **out,
+                                   hudic_error *err) {
+    HUDIC_TRY(create(ctx, out, err));
+    hudic_status status = lay_over(*out, under, err);
+    if (status == HUDIC_OK) status = lay_over(*out, over, err);
+    if (status == HUDIC_OK) return HUDIC_OK;
+    hudic_options_release(*out);
+    *out = NULL;
+    return status;
+}
+
+hudic_status hudic_options_bool(const hudic_options *options, const char *key, bool *value,
+                                hudic_error *err) {
+    const char *text = hudic_options_get(options, key);
+    if (!text) return HUDIC_OK;
+    bool is_true = hudic_text_equal_fold(text, "true");
+    if (!is_true && !hudic_text_equal_fold(text, "false"))
+        return HUDIC_FAIL(err, HUDIC_INVALID, "%s must be true or false, not '%s'", key, text);
+    *value = is_true;
+    return HUDIC_OK;
+}
+
+/* Returns what follows the digits, or NULL if there are none or too many. */
+static const char *parse_digits(const char *text, uint64_t *number) {
+    const char *at = text;
+    for (*number = 0; *at >= '0' && *at <= '9'; at++)
+        if (__builtin_mul_overflow(*number, 10, number) ||
+            __builtin_add_overflow(*number, *at - '0', number))
+            return NULL;
+    return at > text ? at : NULL;
+}
+
+hudic_status hudic_options_integer(const hudic_options *options, const char *key, uint64_t least,
+                                   uint64_t most, uint64_t *value, hudic_error *err) {
+    const char *text = hudic_options_get(options, key);
+    if (!text) return HUDIC_OK;
+    uint64_t number;
+    const char *rest = parse_digits(text, &number);
+    if (!rest || *rest || number < least || number > most)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "%s must be a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+                          key, least, most, text);
+    *value = number;
+    return HUDIC_OK;
+}
+
+static bool parse_size(const char *text, uint64_t *size) {
+    static const char units[] = "kmgt";
+    const char *rest = parse_digits(text, size);
+    if (!rest) return false;
+    double fraction = 0, place = 1;
+    if (*rest == '.') {
+        for (rest++; *rest >= '0' && *rest <= '9'; rest++) {
+            place /= 10;
+            fraction += (*rest - '0') * place;
+        }
+    }
+    rest += *rest == ' ';
+    const char *unit = *rest ? strchr(units, *rest | 0x20) : NULL;
+    uint64_t scale = unit ? UINT64_C(1024) << 10 * (unit - units) : 1;
+    if (unit) rest += hudic_text_equal_fold(rest + 1, "ib") ? 2 : 1;
+    return (!*rest || hudic_text_equal_fold(rest, "b")) && (unit || fraction == 0) &&
+           !__builtin_mul_overflow(*size, scale, size) &&
+           !__builtin_add_overflow(*size, (uint64_t)(fraction * (double)scale), size);
+}
+
+hudic_status hudic_options_size(const hudic_options *options, const char *key, uint64_t *value,
+                                hudic_error *err) {
+    const char *text = hudic_options_get(options, key);
+    if (!text || parse_size(text, value)) return HUDIC_OK;
+    return HUDIC_FAIL(err, HUDIC_INVALID,
+                      "%s must be a size such as 1048576, 64M or 2GiB, not '%s'", key, text);
+}
+
+hudic_status hudic_options_new_context(const hudic_options *options, size_t limit,
+                                       hudic_context **out, hudic_error *err) {
+    *out = hudic_context_create(options ? &options->allocator : NULL, limit);
+    return *out ? HUDIC_OK : hudic_no_memory(NULL, err);
+}

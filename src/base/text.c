@@ -1,0 +1,149 @@
+#include "base/text.h"
+
+#include <stdio.h>
+
+#define LONGEST_COMPARED 128
+#define HIGH_BITS UINT64_C(0x8080808080808080)
+
+static int fold(char letter) {
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+bool hudic_text_equal_fold(const char *a, const char *b) {
+    for (; *a && fold(*a) == fold(*b); a++, b++) {
+    }
+    return !*a && !*b;
+}
+
+bool hudic_text_starts_with(const char *text, const char *prefix) {
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool hudic_text_ends_with(const char *text, const char *suffix) {
+    size_t size = strlen(text), wanted = strlen(suffix);
+    return size >= wanted && memcmp(text + size - wanted, suffix, wanted) == 0;
+}
+
+static bool is_blank(char letter) {
+    return letter == ' ' || letter == '\t' || letter == '\r' || letter == '\n';
+}
+
+hudic_status hudic_text_split(hudic_arena *arena, const char *text, char separator,
+                              const char ***parts, size_t *count, hudic_error *err) {
+    size_t most = 1;
+    for (const char *at = text; at && *at; at++)
+        most += *at == separator;
+    *count = 0;
+    *parts = hudic_arena_alloc(arena, most, sizeof **parts);
+    if (!*parts) return hudic_no_memory(arena->ctx, err);
+    while (text) {
+        const char *next = strchr(text, separator), *end = next ? next : text + strlen(text);
+        while (text < end && is_blank(*text))
+            text++;
+        while (text < end && is_blank(end[-1]))
+            end--;
+        if (text < end) {
+            const char *part = hudic_arena_text(arena, text, (size_t)(end - text));
+            if (!part) return hudic_no_memory(arena->ctx, err);
+            (*parts)[(*count)++] = part;
+        }
+        text = next ? next + 1 : NULL;
+    }
+    return HUDIC_OK;
+}
+
+size_t hudic_text_distance(const char *a, const char *b) {
+    size_t a_size = strlen(a), b_size = strlen(b), row[LONGEST_COMPARED + 1];
+    if (a_size > LONGEST_COMPARED || b_size > LONGEST_COMPARED) return HUDIC_MAX(a_size, b_size);
+    for (size_t j = 0; j <= b_size; j++)
+        row[j] = j;
+    for (size_t i = 0; i < a_size; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < b_size; j++) {
+            size_t replaced = diagonal + (fold(a[i]) != fold(b[j]));
+            diagonal = row[j + 1];
+            row[j + 1] = HUDIC_MIN(replaced, HUDIC_MIN(row[j], diagonal) + 1);
+        }
+    }
+    return row[b_size];
+}
+
+bool hudic_is_ascii(const uint8_t *bytes, size_t size) {
+    uint64_t seen[8] = {0}; /* independent words, which compilers turn into vectors */
+    size_t at = 0;
+    for (; at + sizeof seen <= size; at += sizeof seen)
+        for (size_t word = 0; word < 8; word++)
+            seen[word] |= hudic_load_le64(bytes + at + word * 8);
+    for (size_t word = 1; word < 8; word++)
+        seen[0] |= seen[word];
+    for (; at < size; at++)
+        seen[0] |= bytes[at];
+    return !(seen[0] & HIGH_BITS);
+}
+
+size_t hudic_utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code_point) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    if (!size) return 0;
+    uint32_t value = *code_point = bytes[0];
+    if (value < 0x80) return 1;
+    size_t length = value >= 0xf0 ? 4 : value >= 0xe0 ? 3 : 2;
+    if (value < 0xc2 || value > 0xf4 || length > size) return 0;
+    value &= 0x7fU >> length;
+    for (size_t i = 1; i < length; i++) {
+        if ((bytes[i] & 0xc0) != 0x80) return 0;
+        value = value << 6 | (bytes[i] & 0x3fU);
+    }
+    if (value < least[length] || value > 0x10ffff || (value >= 0xd800 && value < 0xe000)) return 0;
+    *code_point = value;
+    return length;
+}
+
+size_t hudic_utf8_encode(uint32_t code_point, uint8_t out[4]) {
+    static const uint8_t lead[] = {0, 0, 0xc0, 0xe0, 0xf0};
+    size_t length = code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
+    for (size_t i = length - 1; i > 0; i--, code_point >>= 6)
+        out[i] = 0x80 | (code_point & 0x3f);
+    out[0] = (uint8_t)(lead[length] | code_point);
+    return length;
+}
+
+bool hudic_is_utf8(const uint8_t *bytes, size_t size) {
+    for (size_t at = 0; at < size;) {
+        uint32_t unused;
+        size_t length = size - at >= 8 && !(hudic_load_le64(bytes + at) & HIGH_BITS)
+                            ? 8
+                            : hudic_utf8_decode(bytes + at, size - at, &unused);
+        if (!length) return false;
+        at += length;
+    }
+    return true;
+}
+
+static bool drives_terminal(uint32_t code_point) {
+    return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
+           (code_point >= 0x2028 && code_point <= 0x202e) ||
+           (code_point >= 0x2066 && code_point <= 0x2069);
+}
+
+size_t hudic_printable_next(hudic_cursor *text, char out[HUDIC_PRINTABLE_MAX]) {
+    uint32_t code_point = 0;
+    const uint8_t *start = text->pos;
+    size_t length = hudic_utf8_decode(start, hudic_cursor_left(text), &code_point);
+    text->pos += length ? length : 1;
+    if (length && !drives_terminal(code_point)) {
+        memcpy(out, start, length);
+        return length;
+    }
+    const char *named = *start == '\n' ? "n" : *start == '\r' ? "r" : *start == '\t' ? "t" : NULL;
+    if (named) return (size_t)snprintf(out, HUDIC_PRINTABLE_MAX, "\\%s", named);
+    if (length <= 1) return (size_t)snprintf(out, HUDIC_PRINTABLE_MAX, "\\x%02x", *start);
+    return (size_t)snprintf(out, HUDIC_PRINTABLE_MAX, "\\u%04x", code_point & 0xffff);
+}
+
+void hudic_append_printable(hudic_buffer *out, hudic_bytes text) {
+    if (!text.size) return;
+    for (hudic_cursor in = {text.data, text.data + text.size}; in.pos < in.end;) {
+        char piece[HUDIC_PRINTABLE_MAX];
+        hudic_buffer_append(out, piece, hudic_printable_next(&in, piece));
+    }
+}

@@ -1,0 +1,194 @@
+#include "column/key_table.h"
+
+#include <pthread.h>
+#include <sys/random.h>
+#include <time.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Keys are hashed and their cells prefetched in groups, so that cache misses overlap. */
+#define GROUP 32
+#define FEWEST_CELLS 64
+#define MOST_KEYS (UINT32_MAX >> 2)
+
+typedef struct {
+    uint32_t hash; /* its low bits choose the cell, so growing hashes nothing again */
+    uint32_t number_from_one;
+} cell;
+
+/* Keys are copied into pages that never move, each after its 32-bit size. */
+#define LARGEST_PAGE 250000
+
+struct hudic_key_table {
+    hudic_context *ctx;
+    cell *cells;
+    size_t mask, count;
+    const uint8_t **keys;
+    hudic_arena pages;
+    uint8_t *free_at;
+    size_t free_size, next_page_size;
+};
+
+static uint8_t secret[XXH3_SECRET_SIZE_MIN];
+static pthread_once_t secret_once = PTHREAD_ONCE_INIT;
+
+/* A seed alone would not do: XXH3 has collisions that hold for every seed. */
+static void choose_secret(void) {
+    if (getentropy(secret, sizeof secret) == 0) return;
+    uint64_t state = (uint64_t)time(NULL) ^ (uintptr_t)&state;
+    for (size_t at = 0; at + sizeof state <= sizeof secret; at += sizeof state) {
+        state = XXH3_64bits(&state, sizeof state);
+        memcpy(secret + at, &state, sizeof state);
+    }
+}
+
+static uint64_t hash_of(hudic_bytes key) {
+    return XXH3_64bits_withSecret(key.data, key.size, secret, sizeof secret);
+}
+
+uint64_t hudic_key_hash(hudic_bytes key) {
+    pthread_once(&secret_once, choose_secret);
+    return hash_of(key);
+}
+
+hudic_status hudic_key_table_create(hudic_context *ctx, hudic_key_table **out, hudic_error *err) {
+    pthread_once(&secret_once, choose_secret);
+    *out = NULL;
+    hudic_key_table *table = hudic_calloc(ctx, 1, sizeof *table);
+    cell *cells = hudic_calloc(ctx, FEWEST_CELLS, sizeof *cells);
+    if (!table || !cells) {
+        hudic_free(table);
+        hudic_free(cells);
+        return hudic_no_memory(ctx, err);
+    }
+    *table = (hudic_key_table){.ctx = ctx,
+                               .cells = cells,
+                               .mask = FEWEST_CELLS - 1,
+                               .pages = {.ctx = ctx},
+                               .next_page_size = 1024};
+    *out = table;
+    return HUDIC_OK;
+}
+
+void hudic_key_table_release(hudic_key_table *table) {
+    if (!table) return;
+    hudic_arena_release(&table->pages);
+    hudic_free(table->cells);
+    hudic_free(table->keys);
+    hudic_free(table);
+}
+
+size_t hudic_key_table_count(const hudic_key_table *table) {
+    return table->count;
+}
+
+static hudic_bytes key_at(const hudic_column *keys, size_t width, size_t row) {
+    return width ? (hudic_bytes){keys->values + row * width, width} : hudic_column_bytes(keys, row);
+}
+
+static void hash_group(const hudic_key_table *table, const hudic_column *keys, size_t width,
+                       size_t first, size_t count, uint32_t hashes[GROUP]) {
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = (uint32_t)hash_of(key_at(keys, width, first + i));
+        __builtin_prefetch(&table->cells[hashes[i] & table->mask]);
+    }
+    /* A hit goes on to the key itself, which is two more misses unless they start now. */
+    uint32_t likely[GROUP];
+    size_t hits = 0;
+    for (size_t i = 0; i < count; i++) {
+        cell first_cell = table->cells[hashes[i] & table->mask];
+        likely[hits] = first_cell.number_from_one - 1;
+        hits += first_cell.number_from_one && first_cell.hash == hashes[i];
+    }
+    for (size_t i = 0; i < hits; i++)
+        __builtin_prefetch(table->keys[likely[i]]);
+}
+
+/* The cell that holds `key`, or the empty one where it belongs. */
+static cell *probe(const hudic_key_table *table, hudic_bytes key, uint32_t hash) {
+    for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
+        cell *here = &table->cells[at];
+        if (!here->number_from_one) return here;
+        if (here->hash != hash) continue;
+        const uint8_t *stored = table->keys[here->number_from_one - 1];
+        if (hudic_load_le32(stored) == key.size && memcmp(stored + 4, key.data, key.size) == 0)
+            return here;
+    }
+}
+
+/* Keeps the table at most five eighths full, with `extra` more keys. */
+static bool make_room(hudic_key_table *table, size_t extra) {
+    if (!HUDIC_RESERVE(table->ctx, table->keys, table->count + extra)) return false;
+    size_t size = table->mask + 1;
+    if ((table->count + extra) * 8 <= size * 5) return true;
+    cell *cells = hudic_calloc(table->ctx, size * 2, sizeof *cells);
+    if (!cells) return false;
+    table->mask = size * 2 - 1;
+    for (size_t i = 0; i < size; i++) {
+        if (!table->cells[i].number_from_one) continue;
+        size_t at = table->cells[i].hash & table->mask;
+        while (cells[at].number_from_one)
+            at = (at + 1) & table->mask;
+        cells[at] = table->cells[i];
+    }
+    hudic_free(table->cells);
+    table->cells = cells;
+    return true;
+}
+
+static bool store_key(hudic_key_table *table, hudic_bytes key) {
+    uint32_t size = (uint32_t)key.size;
+    size_t needed = sizeof size + key.size;
+    if (needed > table->free_size) {
+        size_t page_size = HUDIC_MAX(needed, table->next_page_size);
+        uint8_t *page = hudic_arena_alloc(&table->pages, page_size, 1);
+        if (!page) return false;
+        table->free_at = page;
+        table->free_size = page_size;
+        table->next_page_size = HUDIC_MIN(table->next_page_size * 2, LARGEST_PAGE);
+    }
+    memcpy(table->free_at, &size, sizeof size);
+    memcpy(table->free_at + sizeof size, key.data, key.size);
+    table->keys[table->count++] = table->free_at;
+    table->free_at += needed;
+    table->free_size -= needed;
+    return true;
+}
+
+hudic_status hudic_key_table_add(hudic_key_table *table, const hudic_column *keys,
+                                 uint32_t *numbers, hudic_error *err) {
+    size_t width = hudic_type_width(keys->field->type);
+    if (table->count + keys->length > MOST_KEYS)
+        return HUDIC_FAIL(err, HUDIC_TOO_LARGE, "there are more than the limit of %u keys",
+                          MOST_KEYS);
+    for (size_t first = 0; first < keys->length; first += GROUP) {
+        size_t count = HUDIC_MIN(keys->length - first, GROUP);
+        uint32_t hashes[GROUP];
+        if (!make_room(table, count)) return hudic_no_memory(table->ctx, err);
+        hash_group(table, keys, width, first, count, hashes);
+        for (size_t i = 0; i < count; i++) {
+            hudic_bytes key = key_at(keys, width, first + i);
+            cell *found = probe(table, key, hashes[i]);
+            if (!found->number_from_one) {
+                if (!store_key(table, key)) return hudic_no_memory(table->ctx, err);
+                *found = (cell){hashes[i], (uint32_t)table->count};
+            }
+            numbers[first + i] = found->number_from_one - 1;
+        }
+    }
+    return HUDIC_OK;
+}
+
+void hudic_key_table_find(const hudic_key_table *table, const hudic_column *keys,
+                          uint32_t *numbers) {
+    size_t width = hudic_type_width(keys->field->type);
+    for (size_t first = 0; first < keys->length; first += GROUP) {
+        size_t count = HUDIC_MIN(keys->length - first, GROUP);
+        uint32_t hashes[GROUP];
+        hash_group(table, keys, width, first, count, hashes);
+        for (size_t i = 0; i < count; i++)
+            numbers[first + i] =
+                probe(table, key_at(keys, width, first + i), hashes[i])->number_from_one - 1;
+    }
+}
