@@ -1,0 +1,164 @@
+/* Delete blocks, and the Avro payload of their version 3, whose schema is not in the file. */
+#include <inttypes.h>
+
+#include "format/avro/wire.h"
+#include "format/log/delete_entry.h"
+#include "format/log/window.h"
+
+#define CONTENT_HEAD 8 /* the version and the payload's length */
+#define DECIMAL_SCALE 15
+
+/* The union of ordering values. Its last branch is a tuple, but within a tuple it is a date. */
+static const hudic_type branch_types[] = {
+    HUDIC_TYPE_NULL,    HUDIC_TYPE_BOOL,    HUDIC_TYPE_INT32,  HUDIC_TYPE_INT64,
+    HUDIC_TYPE_FLOAT32, HUDIC_TYPE_FLOAT64, HUDIC_TYPE_BINARY, HUDIC_TYPE_STRING,
+    HUDIC_TYPE_DATE,    HUDIC_TYPE_DECIMAL, HUDIC_TYPE_INT64,  HUDIC_TYPE_TIMESTAMP,
+    HUDIC_TYPE_DATE,
+};
+#define TUPLE_BRANCH (HUDIC_COUNT_OF(branch_types) - 1)
+
+typedef struct {
+    const hudic_delete_sink *sink;
+    hudic_cursor in;
+    hudic_ordering_value *members; /* as many as the table has ordering fields */
+    size_t member_count;
+} entry_reader;
+
+static hudic_status check(const entry_reader *r, bool sound) {
+    if (sound) return HUDIC_OK;
+    return HUDIC_FAIL(r->sink->err, HUDIC_CORRUPT, "its list of deletes is cut short or damaged");
+}
+
+static bool take_value(hudic_cursor *in, uint64_t branch, hudic_ordering_value *value) {
+    if (branch >= HUDIC_COUNT_OF(branch_types)) return false;
+    *value = (hudic_ordering_value){.type = branch_types[branch], .scale = DECIMAL_SCALE};
+    uint64_t zigzag;
+    hudic_bytes digits;
+    float narrow;
+    switch (value->type) {
+    case HUDIC_TYPE_NULL: return true;
+    case HUDIC_TYPE_BOOL:
+        value->integer = *in->pos;
+        return value->integer <= 1 && hudic_avro_advance(in, 1);
+    case HUDIC_TYPE_FLOAT32:
+        memcpy(&narrow, in->pos, sizeof narrow);
+        value->real = narrow;
+        return hudic_avro_advance(in, sizeof narrow);
+    case HUDIC_TYPE_FLOAT64:
+        memcpy(&value->real, in->pos, sizeof value->real);
+        return hudic_avro_advance(in, sizeof value->real);
+    case HUDIC_TYPE_BINARY:
+    case HUDIC_TYPE_STRING: return hudic_avro_take_bytes(in, &value->bytes);
+    case HUDIC_TYPE_DECIMAL:
+        return hudic_avro_take_bytes(in, &digits) && hudic_avro_unscaled(digits, &value->unscaled);
+    default:
+        if (!hudic_avro_take_varint(in, &zigzag)) return false;
+        value->integer = hudic_unzigzag(zigzag);
+        value->is_default = value->type == HUDIC_TYPE_INT32 && zigzag == 0;
+        return hudic_type_width(value->type) == 8 || zigzag <= UINT32_MAX;
+    }
+}
+
+/* The branch of a union of null and one other type. */
+static bool take_presence(hudic_cursor *in, bool *present) {
+    uint64_t branch;
+    bool sound = hudic_avro_take_index(in, &branch) && branch <= 1;
+    *present = branch == 1;
+    return sound;
+}
+
+/* Members beyond the table's ordering fields are only counted. */
+static bool take_tuple(entry_reader *r, size_t *total) {
+    bool present;
+    *total = 0;
+    if (!take_presence(&r->in, &present) || !present) return false;
+    for (uint64_t count, branch; hudic_avro_take_count(&r->in, &count);) {
+        if (count == 0) return true;
+        for (; count > 0; count--, ++*total) {
+            hudic_ordering_value extra;
+            hudic_ordering_value *value = *total < r->member_count ? &r->members[*total] : &extra;
+            if (!hudic_avro_take_index(&r->in, &branch) || !take_value(&r->in, branch, value))
+                return false;
+        }
+    }
+    return false;
+}
+
+static hudic_status read_entry(entry_reader *r) {
+    hudic_cursor *in = &r->in;
+    bool has_key, has_partition;
+    hudic_bytes key, partition;
+    uint64_t branch;
+    HUDIC_TRY(check(r, take_presence(in, &has_key)));
+    if (!has_key) return HUDIC_FAIL(r->sink->err, HUDIC_CORRUPT, "a delete has no record key");
+    HUDIC_TRY(check(r, hudic_avro_take_bytes(in, &key) && take_presence(in, &has_partition) &&
+                           (!has_partition || hudic_avro_take_bytes(in, &partition)) &&
+                           hudic_avro_take_index(in, &branch)));
+    if (branch == TUPLE_BRANCH) {
+        size_t count;
+        HUDIC_TRY(check(r, take_tuple(r, &count)));
+        return hudic_delete_add_tuple(r->sink, key, r->members, count);
+    }
+    hudic_ordering_value value;
+    HUDIC_TRY(check(r, take_value(in, branch, &value)));
+    return hudic_delete_add(r->sink, key, &value);
+}
+
+static hudic_status read_entries(entry_reader *r) {
+    for (;;) {
+        uint64_t count;
+        HUDIC_TRY(check(r, hudic_avro_take_count(&r->in, &count)));
+        if (count == 0) return check(r, r->in.pos == r->in.end);
+        for (; count > 0; count--)
+            HUDIC_TRY(read_entry(r));
+    }
+}
+
+static hudic_status read_avro_deletes(const hudic_delete_sink *sink, hudic_cursor payload) {
+    entry_reader r = {sink, payload, NULL, sink->out->ordering.field->child_count};
+    r.members = hudic_alloc(sink->ctx, r.member_count, sizeof *r.members);
+    if (!r.members) return hudic_no_memory(sink->ctx, sink->err);
+    hudic_status status = read_entries(&r);
+    hudic_free(r.members);
+    return status;
+}
+
+static hudic_status read_content(const hudic_delete_sink *sink, hudic_window *window,
+                                 const hudic_log_block *block) {
+    if (block->content_size < CONTENT_HEAD || block->content_size - CONTENT_HEAD > INT32_MAX)
+        return HUDIC_FAIL(sink->err, HUDIC_CORRUPT, "its content has an impossible size");
+    HUDIC_TRY(hudic_window_move(window, block->content_offset, block->content_size, sink->err));
+    uint8_t *content = window->buffer->data, *payload = content + CONTENT_HEAD;
+    uint32_t version = hudic_load_be32(content), size = hudic_load_be32(content + 4);
+    if (version < 1 || version > 3)
+        return HUDIC_FAIL(sink->err, HUDIC_UNSUPPORTED,
+                          "version %" PRIu32 " of delete blocks is not supported", version);
+    if (size != block->content_size - CONTENT_HEAD)
+        return HUDIC_FAIL(sink->err, HUDIC_CORRUPT, "its list of deletes has the wrong length");
+    if (version < 3) return hudic_kryo_read_deletes(sink, version, payload, size);
+    return read_avro_deletes(sink, (hudic_cursor){payload, payload + size});
+}
+
+hudic_status hudic_log_deletes_read(hudic_context *ctx, hudic_file *file,
+                                    const hudic_log_block *block, const hudic_field *ordering,
+                                    hudic_scratch *scratch, hudic_log_deletes *out,
+                                    hudic_error *err) {
+    *out = (hudic_log_deletes){0};
+    hudic_window window = {.file = file, .buffer = &scratch->input};
+    hudic_status status =
+        hudic_column_init(ctx, hudic_field_of(HUDIC_TYPE_STRING), &out->keys, err);
+    if (status == HUDIC_OK) status = hudic_column_init(ctx, ordering, &out->ordering, err);
+    if (status == HUDIC_OK)
+        status = read_content(&(hudic_delete_sink){ctx, out, err}, &window, block);
+    if (status == HUDIC_OK) return HUDIC_OK;
+    hudic_log_deletes_release(out);
+    hudic_error_prefix(err, "block at offset %" PRIu64, block->offset);
+    return status;
+}
+
+void hudic_log_deletes_release(hudic_log_deletes *deletes) {
+    hudic_column_release(&deletes->keys);
+    hudic_column_release(&deletes->ordering);
+    hudic_free(deletes->unordered);
+    deletes->unordered = NULL;
+}

@@ -1,0 +1,167 @@
+/* The records of an Avro block. Each is a length and a datum, so one is found only by walking from
+ * another whose place is known. */
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "format/log/log.h"
+#include "format/log/window.h"
+
+#define STRIDE 32          /* records from one remembered place to the next */
+#define WINDOW_SIZE 262144 /* stays in the second-level cache */
+#define MAX_GAP 8192       /* unwanted bytes that cost less than a further read */
+#define PENDING 128        /* datums that are decoded together */
+#define CONTENT_HEAD 8     /* the version and the count */
+#define LENGTH_SIZE 4
+
+struct hudic_log_records {
+    hudic_file *file;
+    const hudic_log_block *block;
+    /* The file offset of every STRIDE-th record, or 0 until a reader has passed it. Readers that
+     * race store the same values, and nothing else is published, so no ordering is needed. */
+    _Atomic uint64_t marks[];
+};
+
+typedef struct {
+    hudic_context *ctx;
+    hudic_log_records *records;
+    const hudic_selection *selection;
+    hudic_column *const *columns;
+    hudic_error *err;
+    hudic_window window;
+    uint64_t content_end;
+    uint64_t record, offset; /* the next record of the walk, and its place */
+    size_t taken;            /* of the selection */
+    size_t pending_count;
+    hudic_cursor pending[PENDING]; /* datums in the window */
+} walk;
+
+hudic_status hudic_log_records_open(hudic_context *ctx, hudic_file *file,
+                                    const hudic_log_block *block, hudic_log_records **out,
+                                    hudic_error *err) {
+    size_t mark_count = block->record_count / STRIDE + 2;
+    hudic_log_records *records =
+        hudic_calloc(ctx, 1, sizeof *records + mark_count * sizeof *records->marks);
+    *out = records;
+    if (!records) return hudic_no_memory(ctx, err);
+    records->file = file;
+    records->block = block;
+    atomic_init(&records->marks[0], block->content_offset + CONTENT_HEAD);
+    return HUDIC_OK;
+}
+
+void hudic_log_records_close(hudic_log_records *records) {
+    hudic_free(records);
+}
+
+static uint64_t mark_of(const walk *w, uint64_t group) {
+    return atomic_load_explicit(&w->records->marks[group], memory_order_relaxed);
+}
+
+static uint64_t selected(const hudic_selection *selection, size_t i) {
+    return selection->first + (selection->rows ? selection->rows[i] : i);
+}
+
+/* Goes on from the last known place that is not beyond `record`. */
+static void jump_toward(walk *w, uint64_t record) {
+    for (uint64_t group = record / STRIDE; group * STRIDE > w->record; group--) {
+        uint64_t mark = mark_of(w, group);
+        if (!mark) continue;
+        w->record = group * STRIDE;
+        w->offset = mark;
+    }
+}
+
+/* The end of the bytes worth reading with the next selected record: those of the selected records
+ * that follow closely, or as many as may be where their places are not known. */
+static uint64_t stretch_end(const walk *w) {
+    const hudic_selection *selection = w->selection;
+    uint64_t limit = HUDIC_MIN(w->offset + WINDOW_SIZE, w->content_end);
+    uint64_t end = 0, last_group = UINT64_MAX;
+    for (size_t i = selection->rows ? w->taken : selection->count - 1; i < selection->count; i++) {
+        uint64_t group = selected(selection, i) / STRIDE;
+        if (group == last_group) continue;
+        if (end && mark_of(w, group) > end + MAX_GAP) break;
+        end = mark_of(w, group + 1);
+        if (!end || end >= limit) return limit;
+        last_group = group;
+    }
+    return end;
+}
+
+static hudic_status decode_pending(walk *w) {
+    size_t count = w->pending_count;
+    w->pending_count = 0;
+    if (count == 0) return HUDIC_OK;
+    return hudic_avro_decode(w->ctx, w->records->block->schema, w->pending, count, w->columns,
+                             w->err);
+}
+
+static hudic_status overrun(const walk *w) {
+    return HUDIC_FAIL(w->err, HUDIC_CORRUPT, "record %" PRIu64 " runs past the end of the block",
+                      w->record);
+}
+
+/* Makes the window hold `size` bytes from the walk's place. */
+static hudic_status fetch(walk *w, uint64_t size) {
+    if (hudic_window_holds(&w->window, w->offset, size)) return HUDIC_OK;
+    if (size > w->content_end - w->offset) return overrun(w);
+    HUDIC_TRY(decode_pending(w));
+    uint64_t end = stretch_end(w);
+    return hudic_window_move(&w->window, w->offset, HUDIC_MAX(end, w->offset + size) - w->offset,
+                             w->err);
+}
+
+/* Passes one record, and takes it if it is `wanted`. */
+static hudic_status step(walk *w, uint64_t wanted) {
+    HUDIC_TRY(fetch(w, LENGTH_SIZE));
+    uint64_t size = LENGTH_SIZE + (uint64_t)hudic_load_be32(hudic_window_at(&w->window, w->offset));
+    if (size > w->content_end - w->offset) return overrun(w);
+    if (w->record == wanted) {
+        HUDIC_TRY(fetch(w, size));
+        const uint8_t *start = hudic_window_at(&w->window, w->offset);
+        w->pending[w->pending_count++] = (hudic_cursor){start + LENGTH_SIZE, start + size};
+        w->taken++;
+    }
+    w->offset += size;
+    if (++w->record % STRIDE == 0)
+        atomic_store_explicit(&w->records->marks[w->record / STRIDE], w->offset,
+                              memory_order_relaxed);
+    return HUDIC_OK;
+}
+
+static hudic_status read_selection(walk *w) {
+    const hudic_selection *selection = w->selection;
+    uint32_t record_count = w->records->block->record_count;
+    if (selected(selection, selection->count - 1) >= record_count)
+        return HUDIC_FAIL(w->err, HUDIC_INVALID, "it has only %" PRIu32 " records", record_count);
+    while (w->taken < selection->count) {
+        uint64_t wanted = selected(selection, w->taken);
+        if (wanted < w->record)
+            return HUDIC_FAIL(w->err, HUDIC_INVALID, "records must be selected in order");
+        jump_toward(w, wanted);
+        while (w->record <= wanted)
+            HUDIC_TRY(step(w, wanted));
+        if (w->pending_count == PENDING) HUDIC_TRY(decode_pending(w));
+    }
+    if (w->record == record_count && w->offset != w->content_end)
+        return HUDIC_FAIL(w->err, HUDIC_CORRUPT, "it is longer than its %" PRIu32 " records",
+                          record_count);
+    return decode_pending(w);
+}
+
+hudic_status hudic_log_records_read(hudic_context *ctx, hudic_log_records *records,
+                                    hudic_scratch *scratch, const hudic_selection *selection,
+                                    hudic_column *const *columns, hudic_error *err) {
+    if (selection->count == 0) return HUDIC_OK;
+    const hudic_log_block *block = records->block;
+    walk w = {.ctx = ctx,
+              .records = records,
+              .selection = selection,
+              .columns = columns,
+              .err = err,
+              .window = {.file = records->file, .buffer = &scratch->input},
+              .content_end = block->content_offset + block->content_size,
+              .offset = block->content_offset + CONTENT_HEAD};
+    HUDIC_TRY_CTX(read_selection(&w), err, "block at offset %" PRIu64, block->offset);
+    return HUDIC_OK;
+}
