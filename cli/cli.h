@@ -1,0 +1,183 @@
+/* What the files of the command share. They use the library's public headers only. */
+#ifndef HUDIC_CLI_H
+#define HUDIC_CLI_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "hudic/hudic.h"
+
+#define CLI_COUNT(array) (sizeof(array) / sizeof *(array))
+#define CLI_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#define CLI_TRY(expr)                                                                              \
+    do {                                                                                           \
+        hudic_status try_ = (expr);                                                                \
+        if (try_ != HUDIC_OK) return try_;                                                         \
+    } while (0)
+
+/* ---- text.c ---- */
+
+/* A growing list of lent strings. Start it zeroed, and free `items`. */
+typedef struct {
+    const char **items;
+    size_t count, capacity;
+} cli_list;
+
+hudic_status hudic_cli_append(cli_list *list, const char *item, hudic_error *err);
+
+CLI_PRINTF(3, 4)
+void hudic_cli_set_error(hudic_error *err, hudic_status status, const char *format, ...);
+#define CLI_FAIL(err, status, ...) (hudic_cli_set_error((err), (status), __VA_ARGS__), (status))
+#define CLI_NO_MEMORY(err) CLI_FAIL((err), HUDIC_NO_MEMORY, "out of memory")
+
+/* Writes a line to stderr, with whatever could drive a terminal escaped. */
+void hudic_cli_report(const char *message);
+
+/* The length of the UTF-8 character that starts the string, or 0 if none does. */
+size_t hudic_cli_character_size(const char *text);
+
+/* Finds the name that a misspelt word stands for: start it with `word`, and offer each name. */
+typedef struct {
+    const char *word;
+    const char *best; /* NULL: none is close */
+    size_t distance;
+} cli_suggestion;
+
+void hudic_cli_offer(cli_suggestion *suggestion, const char *name);
+
+/* Cuts the next line off `*text`, in place, and leaves its fields in `fields`. Fields lose the
+ * blanks and quotes around them; as in CSV, a doubled quote stands for one, and a quoted field may
+ * span lines. With a `separator` of 0 the line is one field. */
+hudic_status hudic_cli_split_line(char **text, char separator, cli_list *fields, hudic_error *err);
+
+/* ---- flags.c ---- */
+
+typedef enum {
+    FLAG_KEYS_FROM,
+    FLAG_COLUMNS,
+    FLAG_NO_META,
+    FLAG_WHERE,
+    FLAG_LIMIT,
+    FLAG_AS_OF,
+    FLAG_SINCE,
+    FLAG_UNTIL,
+    FLAG_CDC,
+    FLAG_READ_OPTIMIZED,
+    FLAG_ZONE,
+    FLAG_COUNT,
+    FLAG_FORMAT,
+    FLAG_OUTPUT,
+    FLAG_STATS,
+    FLAG_JSON,
+    FLAG_MERGER,
+    FLAG_RULE,
+    FLAG_PLUGIN,
+    FLAG_THREADS,
+    FLAG_MEMORY_LIMIT,
+    FLAG_SET,
+    FLAG_HELP,
+    FLAG_TOTAL
+} cli_flag_id;
+
+#define FLAG_BIT(name) (UINT64_C(1) << FLAG_##name)
+
+typedef struct {
+    const char *name, *letter; /* with their dashes; `letter` may be NULL */
+    const char *value_name;    /* NULL: it takes no value */
+    const char *help;
+    const char *option;       /* the library option that it sets, if any */
+    const char *option_value; /* for a flag that takes no value */
+} cli_flag;
+
+extern const cli_flag hudic_cli_flags[FLAG_TOTAL];
+
+typedef struct cli_call cli_call;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    size_t least_operands, most_operands;
+    uint64_t flags;
+    hudic_status (*run)(cli_call *call, hudic_error *err);
+    const char *summary;
+    const char *details; /* the rest of its help, with examples */
+} cli_command;
+
+struct cli_call {
+    const cli_command *command;
+    cli_list operands;
+    cli_list values[FLAG_TOTAL]; /* each time that a flag was given; "" if it takes no value */
+    hudic_options *options;      /* what the flags set */
+    uint64_t rows_written;
+    bool output_closed; /* the reader of stdout went away, which is no fault to report */
+};
+
+/* Sorts the arguments after the command's name into `call`, and makes its options. */
+hudic_status hudic_cli_parse(cli_call *call, int argc, char **argv, hudic_error *err);
+void hudic_cli_call_release(cli_call *call);
+
+/* The flag's last value, or NULL if it was not given. */
+const char *hudic_cli_value(const cli_call *call, cli_flag_id flag);
+
+/* ---- commands.c, help.c ---- */
+
+extern const cli_command hudic_cli_commands[];
+extern const size_t hudic_cli_command_count;
+
+void hudic_cli_help(FILE *out);
+void hudic_cli_command_help(const cli_command *command, FILE *out);
+
+/* ---- query.c ---- */
+
+/* The table of the first operand, and the query that the flags ask for. */
+typedef struct {
+    hudic_table *table;
+    hudic_query query;
+    hudic_filter *filter;
+    cli_list columns;
+    char *column_text;
+} cli_query;
+
+/* Close the query even if opening fails. */
+hudic_status hudic_cli_query_open(cli_call *call, cli_query *query, hudic_error *err);
+void hudic_cli_query_close(cli_query *query);
+
+/* Keeps only the rows that also pass `filter`, which it takes over. */
+hudic_status hudic_cli_query_narrow(cli_query *query, hudic_filter *filter, hudic_error *err);
+
+/* Scans the query into the output. */
+hudic_status hudic_cli_query_run(cli_call *call, const cli_query *query, hudic_error *err);
+
+/* ---- output.c ---- */
+
+/* Refuses output flags that cannot work, and fits a table to the terminal. */
+hudic_status hudic_cli_prepare_output(cli_call *call, hudic_error *err);
+
+/* Runs `scan` as --format, --output, --count and --stats ask. It succeeds only if every row was
+ * delivered. */
+hudic_status hudic_cli_write_rows(cli_call *call, hudic_scan *scan, hudic_error *err);
+
+/* Prints a description: as it is with --json, else laid out for a person. */
+hudic_status hudic_cli_print(cli_call *call, const char *json, FILE *out, hudic_error *err);
+
+/* Reports what became of the text that was written to stdout. */
+hudic_status hudic_cli_flush(cli_call *call, hudic_error *err);
+
+/* ---- watch.c: the progress bar and Ctrl-C, for the one scan that is running ---- */
+
+void hudic_cli_watch(hudic_scan *scan);
+void hudic_cli_hide_progress(void);
+void hudic_cli_unwatch(void);
+
+/* The signal that cancelled the scan, or 0. */
+int hudic_cli_interruption(void);
+
+/* ---- The commands ---- */
+
+hudic_status hudic_cli_scan(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_get(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_plan(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_describe(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_inspect(cli_call *call, hudic_error *err);
+
+#endif

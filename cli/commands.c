@@ -1,0 +1,48 @@
+/* The commands. A new one needs a row here, its function, and a place in docs/command-line.md. */
+#include "cli.h"
+
+#define COMMON (FLAG_BIT(JSON) | FLAG_BIT(SET) | FLAG_BIT(HELP))
+#define MERGING (FLAG_BIT(MERGER) | FLAG_BIT(RULE) | FLAG_BIT(PLUGIN))
+#define RESOURCES (FLAG_BIT(THREADS) | FLAG_BIT(MEMORY_LIMIT))
+#define SELECTION (FLAG_BIT(COLUMNS) | FLAG_BIT(NO_META) | FLAG_BIT(WHERE) | FLAG_BIT(LIMIT))
+#define SNAPSHOT (FLAG_BIT(AS_OF) | FLAG_BIT(READ_OPTIMIZED) | FLAG_BIT(ZONE))
+#define RANGE (FLAG_BIT(SINCE) | FLAG_BIT(UNTIL))
+#define ROWS (FLAG_BIT(COUNT) | FLAG_BIT(FORMAT) | FLAG_BIT(OUTPUT) | FLAG_BIT(STATS))
+#define QUERY (COMMON | MERGING | RESOURCES | SELECTION | SNAPSHOT | RANGE)
+
+const cli_command hudic_cli_commands[] = {
+    {"scan", "TABLE", 1, 1, QUERY | FLAG_BIT(CDC) | ROWS, hudic_cli_scan,
+     "Read the rows of a table, or of a Parquet file",
+     "A terminal shows the first rows as a table, and a pipe gets all of them as CSV.\n"
+     "TIME is an instant, a date, a date and time, epoch seconds, or 'earliest'.\n"
+     "\n"
+     "Examples:\n"
+     "  hudic scan trips --no-meta\n"
+     "  hudic scan trips --columns id,fare --where \"city = 'oslo' and fare > 30\"\n"
+     "  hudic scan trips --as-of '2027-01-31 18:00:00' -o january.parquet\n"
+     "  hudic scan trips --count\n"},
+    {"plan", "TABLE", 1, 1, QUERY | FLAG_BIT(CDC), hudic_cli_plan,
+     "Show what a scan would read, how it would merge, and what it would skip",
+     "Example:\n"
+     "  hudic plan trips --where \"city = 'oslo'\"\n"},
+    {"info", "TABLE", 1, 1, COMMON | MERGING, hudic_cli_describe,
+     "Show a table's type, version, keys and merge rule",
+     "Example:\n"
+     "  hudic info trips --json\n"},
+    {"schema", "TABLE", 1, 1, COMMON, hudic_cli_describe, "Show the columns and their types",
+     "Example:\n"
+     "  hudic schema trips\n"},
+    {"timeline", "TABLE", 1, 1, COMMON, hudic_cli_describe,
+     "Show the commits and other instants, oldest first",
+     "Example:\n"
+     "  hudic timeline trips\n"},
+    {"partitions", "TABLE", 1, 1, COMMON, hudic_cli_describe, "Show the partitions",
+     "Example:\n"
+     "  hudic partitions trips\n"},
+    {"inspect", "FILE", 1, 1, COMMON, hudic_cli_inspect,
+     "Show the blocks of a log file, or the footer of a Parquet file",
+     "Example:\n"
+     "  hudic inspect trips/city=oslo/*.parquet\n"},
+};
+
+const size_t hudic_cli_command_count = CLI_COUNT(hudic_cli_commands);

@@ -1,0 +1,36 @@
+/* The commands that print a description. */
+#include "cli.h"
+
+static hudic_status print_and_free(cli_call *call, char *json, hudic_error *err) {
+    hudic_status status = hudic_cli_print(call, json, stdout, err);
+    hudic_free(json);
+    return status;
+}
+
+/* The command's name is the topic. */
+hudic_status hudic_cli_describe(cli_call *call, hudic_error *err) {
+    hudic_table *table;
+    CLI_TRY(hudic_table_open(call->operands.items[0], call->options, &table, err));
+    char *json;
+    hudic_status status = hudic_table_describe(table, call->command->name, &json, err);
+    hudic_table_release(table);
+    return status == HUDIC_OK ? print_and_free(call, json, err) : status;
+}
+
+hudic_status hudic_cli_inspect(cli_call *call, hudic_error *err) {
+    char *json;
+    CLI_TRY(hudic_file_describe(call->operands.items[0], call->options, &json, err));
+    return print_and_free(call, json, err);
+}
+
+hudic_status hudic_cli_plan(cli_call *call, hudic_error *err) {
+    cli_query query;
+    hudic_scan *scan = NULL;
+    char *json = NULL;
+    hudic_status status = hudic_cli_query_open(call, &query, err);
+    if (status == HUDIC_OK) status = hudic_table_scan(query.table, &query.query, &scan, err);
+    if (status == HUDIC_OK) status = hudic_scan_describe(scan, &json, err);
+    hudic_scan_release(scan);
+    hudic_cli_query_close(&query);
+    return status == HUDIC_OK ? print_and_free(call, json, err) : status;
+}

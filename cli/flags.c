@@ -1,0 +1,205 @@
+/* The flags of all commands, and how they become library options. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define PLUGIN_OPTION "hudic.plugin.library"
+
+const cli_flag hudic_cli_flags[FLAG_TOTAL] = {
+    [FLAG_KEYS_FROM] = {.name = "--keys-from",
+                        .value_name = "FILE",
+                        .help = "read keys from a file, one a line; - is standard input"},
+    [FLAG_COLUMNS] = {.name = "--columns",
+                      .value_name = "A,B",
+                      .help = "only these columns, in this order"},
+    [FLAG_NO_META] = {.name = "--no-meta",
+                      .help = "leave out the _hoodie_* columns",
+                      .option = "hudic.meta.columns",
+                      .option_value = "false"},
+    [FLAG_WHERE] = {.name = "--where",
+                    .value_name = "SQL",
+                    .help = "only the rows that pass this condition"},
+    [FLAG_LIMIT] = {.name = "--limit",
+                    .value_name = "N",
+                    .help = "stop after N rows",
+                    .option = "hudic.limit"},
+    [FLAG_AS_OF] = {.name = "--as-of",
+                    .value_name = "TIME",
+                    .help = "the table as it was then",
+                    .option = "hoodie.read.as.of.timestamp"},
+    [FLAG_SINCE] = {.name = "--since",
+                    .value_name = "TIME",
+                    .help = "only what was written after this time",
+                    .option = "hoodie.read.start.timestamp"},
+    [FLAG_UNTIL] = {.name = "--until",
+                    .value_name = "TIME",
+                    .help = "the end of the range that --since starts",
+                    .option = "hoodie.read.end.timestamp"},
+    [FLAG_CDC] = {.name = "--cdc",
+                  .help = "the range's change records, if the table logs them",
+                  .option = "hoodie.read.query.type",
+                  .option_value = "cdc"},
+    [FLAG_READ_OPTIMIZED] = {.name = "--read-optimized",
+                             .help = "base files only, without the changes in logs",
+                             .option = "hoodie.read.use.read_optimized.mode",
+                             .option_value = "true"},
+    [FLAG_ZONE] = {.name = "--zone",
+                   .value_name = "ZONE",
+                   .help = "the writer's time zone, for a TIME that has a zone",
+                   .option = "hudic.timeline.zone"},
+    [FLAG_COUNT] = {.name = "--count", .help = "print the number of rows"},
+    [FLAG_FORMAT] = {.name = "--format",
+                     .value_name = "NAME",
+                     .help = "table, csv, excel, jsonl, arrow, parquet or null"},
+    [FLAG_OUTPUT] = {.name = "--output",
+                     .letter = "-o",
+                     .value_name = "FILE",
+                     .help = "write to a file, in the format of its extension"},
+    [FLAG_STATS] = {.name = "--stats", .help = "report the work done, on standard error"},
+    [FLAG_JSON] = {.name = "--json", .help = "print JSON"},
+    [FLAG_MERGER] = {.name = "--merger",
+                     .value_name = "NAME",
+                     .help = "hash (the default), record_batch or a plug-in's",
+                     .option = "hoodie.read.record.merger.impl"},
+    [FLAG_RULE] = {.name = "--rule",
+                   .value_name = "NAME",
+                   .help = "merge by this rule, in place of the table's",
+                   .option = "hudic.merge.rule"},
+    [FLAG_PLUGIN] = {.name = "--plugin",
+                     .value_name = "LIB",
+                     .help = "load mergers and rules from a library; may be repeated"},
+    [FLAG_THREADS] = {.name = "--threads",
+                      .value_name = "N",
+                      .help = "use N threads; the default is one for each core",
+                      .option = "hudic.threads"},
+    [FLAG_MEMORY_LIMIT] = {.name = "--memory-limit",
+                           .value_name = "SIZE",
+                           .help = "stay within SIZE, such as 512M",
+                           .option = "hoodie.read.scan.max.memory.size"},
+    [FLAG_SET] = {.name = "--set",
+                  .value_name = "KEY=VALUE",
+                  .help = "set any option; may be repeated"},
+    [FLAG_HELP] = {.name = "--help", .letter = "-h", .help = "show this help"},
+};
+
+const char *hudic_cli_value(const cli_call *call, cli_flag_id flag) {
+    const cli_list *values = &call->values[flag];
+    return values->count ? values->items[values->count - 1] : NULL;
+}
+
+static bool is_named(const char *name, const char *argument, size_t size) {
+    return name && strlen(name) == size && memcmp(name, argument, size) == 0;
+}
+
+static hudic_status find_flag(const cli_command *command, const char *argument, cli_flag_id *out,
+                              hudic_error *err) {
+    int size = (int)strcspn(argument, "=");
+    cli_suggestion suggestion = {.word = argument};
+    for (cli_flag_id id = 0; id < FLAG_TOTAL; id++) {
+        const cli_flag *flag = &hudic_cli_flags[id];
+        bool taken = command->flags >> id & 1;
+        if (is_named(flag->name, argument, size) || is_named(flag->letter, argument, size)) {
+            *out = id;
+            if (taken) return HUDIC_OK;
+            return CLI_FAIL(err, HUDIC_INVALID, "%s does not take %s", command->name, flag->name);
+        }
+        if (taken) hudic_cli_offer(&suggestion, flag->name);
+    }
+    if (!suggestion.best) return CLI_FAIL(err, HUDIC_INVALID, "unknown flag %.*s", size, argument);
+    return CLI_FAIL(err, HUDIC_INVALID, "unknown flag %.*s; did you mean %s?", size, argument,
+                    suggestion.best);
+}
+
+/* Takes the flag at argv[*at] and its value, and leaves `*at` on the last argument used. */
+static hudic_status take_flag(cli_call *call, int argc, char **argv, int *at, hudic_error *err) {
+    cli_flag_id id;
+    CLI_TRY(find_flag(call->command, argv[*at], &id, err));
+    const cli_flag *flag = &hudic_cli_flags[id];
+    const char *equals = strchr(argv[*at], '='), *value = equals ? equals + 1 : "";
+    if (!flag->value_name && equals)
+        return CLI_FAIL(err, HUDIC_INVALID, "%s takes no value", flag->name);
+    if (flag->value_name && !equals && *at + 1 < argc && strncmp(argv[*at + 1], "--", 2) != 0)
+        value = argv[++*at];
+    /* An empty value is most often an unset shell variable, and must not mean "no condition". */
+    if (flag->value_name && !*value)
+        return CLI_FAIL(err, HUDIC_INVALID, "%s needs a value: %s %s", flag->name, flag->name,
+                        flag->value_name);
+    return hudic_cli_append(&call->values[id], value, err);
+}
+
+static bool is_flag(const char *argument) {
+    bool negative_number = argument[0] == '-' && argument[1] >= '0' && argument[1] <= '9';
+    return argument[0] == '-' && argument[1] && !negative_number;
+}
+
+static hudic_status set_pair(hudic_options *options, const char *pair, hudic_error *err) {
+    const char *equals = strchr(pair, '=');
+    if (!equals || equals == pair)
+        return CLI_FAIL(err, HUDIC_INVALID, "--set needs KEY=VALUE, not '%s'", pair);
+    char *key = strndup(pair, (size_t)(equals - pair));
+    if (!key) return CLI_NO_MEMORY(err);
+    hudic_status status = hudic_options_set(options, key, equals + 1, err);
+    free(key);
+    return status;
+}
+
+static hudic_status add_plugin(hudic_options *options, const char *path, hudic_error *err) {
+    const char *earlier = hudic_options_get(options, PLUGIN_OPTION);
+    char *joined;
+    if (asprintf(&joined, "%s%s%s", earlier ? earlier : "", earlier ? ":" : "", path) < 0)
+        return CLI_NO_MEMORY(err);
+    hudic_status status = hudic_options_set(options, PLUGIN_OPTION, joined, err);
+    free(joined);
+    return status;
+}
+
+/* A flag outranks a --set of the same option. */
+static hudic_status make_options(cli_call *call, hudic_error *err) {
+    CLI_TRY(hudic_options_create(&call->options, err));
+    for (size_t i = 0; i < call->values[FLAG_SET].count; i++)
+        CLI_TRY(set_pair(call->options, call->values[FLAG_SET].items[i], err));
+    for (size_t i = 0; i < call->values[FLAG_PLUGIN].count; i++)
+        CLI_TRY(add_plugin(call->options, call->values[FLAG_PLUGIN].items[i], err));
+    for (cli_flag_id id = 0; id < FLAG_TOTAL; id++) {
+        const cli_flag *flag = &hudic_cli_flags[id];
+        const char *value = hudic_cli_value(call, id);
+        if (!value || !flag->option) continue;
+        value = flag->value_name ? value : flag->option_value;
+        CLI_TRY(hudic_options_set(call->options, flag->option, value, err));
+    }
+    return HUDIC_OK;
+}
+
+static hudic_status check_operands(const cli_call *call, hudic_error *err) {
+    const cli_command *command = call->command;
+    if (call->operands.count < command->least_operands)
+        return CLI_FAIL(err, HUDIC_INVALID, "%s needs %s", command->name, command->operands);
+    if (call->operands.count > command->most_operands)
+        return CLI_FAIL(err, HUDIC_INVALID,
+                        "unexpected argument '%s'; put quotes around a value with blanks or a *",
+                        call->operands.items[command->most_operands]);
+    return HUDIC_OK;
+}
+
+hudic_status hudic_cli_parse(cli_call *call, int argc, char **argv, hudic_error *err) {
+    bool flags_ended = false;
+    for (int at = 0; at < argc; at++) {
+        if (flags_ended || !is_flag(argv[at]))
+            CLI_TRY(hudic_cli_append(&call->operands, argv[at], err));
+        else if (strcmp(argv[at], "--") == 0)
+            flags_ended = true;
+        else
+            CLI_TRY(take_flag(call, argc, argv, &at, err));
+    }
+    if (hudic_cli_value(call, FLAG_HELP)) return HUDIC_OK;
+    CLI_TRY(check_operands(call, err));
+    return make_options(call, err);
+}
+
+void hudic_cli_call_release(cli_call *call) {
+    free(call->operands.items);
+    for (cli_flag_id id = 0; id < FLAG_TOTAL; id++)
+        free(call->values[id].items);
+    hudic_options_release(call->options);
+}

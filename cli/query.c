@@ -1,0 +1,68 @@
+/* From flags to a query, and the scan command. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+hudic_status hudic_cli_query_narrow(cli_query *query, hudic_filter *filter, hudic_error *err) {
+    if (query->filter) {
+        hudic_filter_release(filter);
+        return CLI_FAIL(err, HUDIC_INVALID, "give one --where, and join conditions with AND");
+    }
+    query->query.filter = query->filter = filter;
+    return HUDIC_OK;
+}
+
+static hudic_status choose_columns(const cli_call *call, cli_query *query, hudic_error *err) {
+    static const char *const no_columns[] = {NULL};
+    const char *list = hudic_cli_value(call, FLAG_COLUMNS);
+    if (hudic_cli_value(call, FLAG_COUNT)) {
+        query->query.columns = no_columns;
+        return HUDIC_OK;
+    }
+    if (!list) return HUDIC_OK;
+    char *rest = query->column_text = strdup(list);
+    if (!rest) return CLI_NO_MEMORY(err);
+    CLI_TRY(hudic_cli_split_line(&rest, ',', &query->columns, err));
+    if (*rest || call->values[FLAG_COLUMNS].count > 1)
+        return CLI_FAIL(err, HUDIC_INVALID, "give --columns one list, with commas between names");
+    query->query.columns = query->columns.items;
+    query->query.column_count = query->columns.count;
+    return HUDIC_OK;
+}
+
+hudic_status hudic_cli_query_open(cli_call *call, cli_query *query, hudic_error *err) {
+    *query = (cli_query){.query = HUDIC_QUERY_INIT};
+    if (call->command->flags & FLAG_BIT(FORMAT)) CLI_TRY(hudic_cli_prepare_output(call, err));
+    CLI_TRY(choose_columns(call, query, err));
+    const cli_list *conditions = &call->values[FLAG_WHERE];
+    for (size_t i = 0; i < conditions->count; i++) {
+        hudic_filter *filter;
+        CLI_TRY(hudic_filter_parse(conditions->items[i], &filter, err));
+        CLI_TRY(hudic_cli_query_narrow(query, filter, err));
+    }
+    return hudic_table_open(call->operands.items[0], call->options, &query->table, err);
+}
+
+void hudic_cli_query_close(cli_query *query) {
+    hudic_table_release(query->table);
+    hudic_filter_release(query->filter);
+    free(query->columns.items);
+    free(query->column_text);
+}
+
+hudic_status hudic_cli_query_run(cli_call *call, const cli_query *query, hudic_error *err) {
+    hudic_scan *scan;
+    CLI_TRY(hudic_table_scan(query->table, &query->query, &scan, err));
+    hudic_status status = hudic_cli_write_rows(call, scan, err);
+    hudic_scan_release(scan);
+    return status;
+}
+
+hudic_status hudic_cli_scan(cli_call *call, hudic_error *err) {
+    cli_query query;
+    hudic_status status = hudic_cli_query_open(call, &query, err);
+    if (status == HUDIC_OK) status = hudic_cli_query_run(call, &query, err);
+    hudic_cli_query_close(&query);
+    return status;
+}
