@@ -1,0 +1,97 @@
+# A front for CMake that also installs what is missing. docs/development.md describes the targets.
+
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+PYTEST_FLAGS ?=
+RACE_FLAGS ?=
+HUDIC_CACHE ?= $(HOME)/.cache/hudic
+
+BIN := build/venv/bin
+PYTEST := $(BIN)/python -m pytest -q -n $(JOBS)
+CTEST := ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
+SANITIZED := -DHUDIC_TESTS=ON -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS_DEBUG=-O1 -g1'
+# Older sanitizers crash at random under the address layouts of newer kernels.
+FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
+C_FILES = $(shell find $(wildcard cli examples fuzz include python src tests) -name '*.[ch]')
+BENCH_TABLES := typical hot_keys old_layout wide_partial many_files
+
+# $(call configure,FOLDER,FLAGS)
+configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) \
+	--log-level=WARNING $(2) $(CMAKE_FLAGS) >/dev/null
+
+# $(call install_requirements,VENV,FILE)
+install_requirements = scripts/install-packages python && python3 -m venv $(1) && \
+	$(1)/bin/pip install --quiet --disable-pip-version-check -r $(2) && touch $(1)/installed
+
+.PHONY: all demo test test-c test-threads test-python lint format bench install clean
+.NOTPARALLEL:
+
+all:
+	@scripts/install-packages build optional
+	@$(call configure,build)
+	@cmake --build build -j $(JOBS)
+
+demo: all
+	build/hudic info examples/trips
+	build/hudic timeline examples/trips
+	build/hudic scan examples/trips --no-meta --format table
+
+test: test-python test-c test-threads
+
+test-python: all build/venv/installed
+	@scripts/install-packages test
+	$(PYTEST) $(PYTEST_FLAGS)
+
+test-c: build/venv/installed
+	@scripts/install-packages build optional test
+	@$(call configure,build/asan,$(SANITIZED) '-DHUDIC_SANITIZE=address,undefined')
+	@cmake --build build/asan -j $(JOBS)
+	cd build/asan && $(FIXED_LAYOUT) $(CTEST)
+	HUDIC=build/asan/hudic $(FIXED_LAYOUT) $(PYTEST) tests/test_corpus.py -k 'not record_batch'
+
+test-threads:
+	@scripts/install-packages build optional test
+	@$(call configure,build/tsan,$(SANITIZED) -DHUDIC_SANITIZE=thread)
+	@cmake --build build/tsan -j $(JOBS) --target thread_tests
+	cd build/tsan && $(FIXED_LAYOUT) $(CTEST) -R threads
+
+lint: build/venv/installed
+	@scripts/install-packages build optional lint
+	$(BIN)/ruff check --quiet
+	$(BIN)/ruff format --check --quiet
+	$(if $(wildcard python),$(BIN)/mypy python)
+	@clang-format --dry-run --Werror $(C_FILES)
+	@$(call configure,build/lint,-DHUDIC_TESTS=ON -DCMAKE_BUILD_TYPE=Debug)
+	@echo $(filter %.c,$(C_FILES)) | \
+		xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
+
+format: build/venv/installed
+	@scripts/install-packages lint
+	$(BIN)/ruff format --quiet
+	@clang-format -i $(C_FILES)
+
+bench: export HUDIC_CACHE := $(HUDIC_CACHE)
+bench: all build/bench-venv/installed
+	@scripts/install-packages bench
+	@for table in $(BENCH_TABLES); do \
+		[ -e "$(HUDIC_CACHE)/bench/$$table/answers/snapshot.parquet" ] || \
+		PATH="$(CURDIR)/build/bench-venv/bin:$$PATH" TZ=UTC SPARK_LOCAL_IP=127.0.0.1 \
+			python bench/make_bench.py $$table || exit; \
+	done
+	build/bench-venv/bin/python bench/race.py $(RACE_FLAGS)
+
+install: all
+	cmake --install build --prefix "$(PREFIX)"
+	@[ -n "$(DESTDIR)" ] || [ "$$(id -u)" != 0 ] || ldconfig
+
+clean:
+	rm -rf build
+
+build/venv/installed: tests/requirements.txt
+	@echo "Installing the Python packages of $< into $(@D)"
+	@$(call install_requirements,$(@D),$<)
+
+build/bench-venv/installed: bench/requirements.txt
+	@echo "Installing the Python packages of $< into $(@D)"
+	@$(call install_requirements,$(@D),$<)
