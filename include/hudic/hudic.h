@@ -82,12 +82,69 @@ HUDIC_API hudic_status hudic_options_set_allocator(hudic_options *options,
 
 /* ---- Filters ---- */
 
-/** A condition on rows, in SQL's three-valued logic. */
+/** A condition on rows, in SQL's three-valued logic; docs/filters.md has the rules. It never
+ * changes, so threads may share it. Names and types are checked when a query uses it. */
 typedef struct hudic_filter hudic_filter;
 
 /** Parses the text of a SQL WHERE clause. */
 HUDIC_API hudic_status hudic_filter_parse(const char *sql, hudic_filter **out, hudic_error *err);
 HUDIC_API void hudic_filter_release(hudic_filter *filter);
+
+/** Builds a filter on a stack: push the operands, then apply their operator. What is pushed is
+ * copied. The first failure is kept for hudic_filter_builder_finish(), and later calls do nothing,
+ * so there is one status to check. */
+typedef struct hudic_filter_builder hudic_filter_builder;
+
+HUDIC_API hudic_status hudic_filter_builder_create(hudic_filter_builder **out, hudic_error *err);
+HUDIC_API void hudic_filter_builder_release(hudic_filter_builder *builder);
+
+/** Makes a filter of the one condition on the stack. Either way the builder is as new afterwards.
+ */
+HUDIC_API hudic_status hudic_filter_builder_finish(hudic_filter_builder *builder,
+                                                   hudic_filter **out, hudic_error *err);
+
+/** A column, or a member of a struct: `names` lead down from the table. */
+HUDIC_API void hudic_filter_push_column(hudic_filter_builder *builder, const char *const *names,
+                                        size_t count);
+HUDIC_API void hudic_filter_push_null(hudic_filter_builder *builder);
+HUDIC_API void hudic_filter_push_bool(hudic_filter_builder *builder, int value);
+HUDIC_API void hudic_filter_push_integer(hudic_filter_builder *builder, int64_t value);
+HUDIC_API void hudic_filter_push_double(hudic_filter_builder *builder, double value);
+/** An exact number of any size, such as "-12.50" or "1E+30". */
+HUDIC_API void hudic_filter_push_decimal(hudic_filter_builder *builder, const char *digits);
+/** Like a quoted literal, text takes the type of the column that it is compared with. */
+HUDIC_API void hudic_filter_push_text(hudic_filter_builder *builder, const char *text, size_t size);
+HUDIC_API void hudic_filter_push_bytes(hudic_filter_builder *builder, const void *bytes,
+                                       size_t size);
+/** Days since 1970-01-01. */
+HUDIC_API void hudic_filter_push_date(hudic_filter_builder *builder, int32_t days);
+/** Microseconds since 1970-01-01 00:00: in UTC, or on the clock of a column that has no zone. */
+HUDIC_API void hudic_filter_push_timestamp(hudic_filter_builder *builder, int64_t micros);
+/** A whole filter, to be combined with others. */
+HUDIC_API void hudic_filter_push_filter(hudic_filter_builder *builder, const hudic_filter *filter);
+
+/** The numbers never change. A value is a column or a literal. A condition is the result of an
+ * operator, or a boolean value. */
+typedef enum hudic_filter_operator {
+    HUDIC_FILTER_AND = 1,      /**< Any number of conditions; of none, it is true. */
+    HUDIC_FILTER_OR = 2,       /**< Any number of conditions; of none, it is false. */
+    HUDIC_FILTER_NOT = 3,      /**< One condition. */
+    HUDIC_FILTER_EQ = 4,       /**< Two values, as for the next six. */
+    HUDIC_FILTER_NE = 5,       /**< `!=` */
+    HUDIC_FILTER_LT = 6,       /**< `<` */
+    HUDIC_FILTER_LE = 7,       /**< `<=` */
+    HUDIC_FILTER_GT = 8,       /**< `>` */
+    HUDIC_FILTER_GE = 9,       /**< `>=` */
+    HUDIC_FILTER_SAME = 10,    /**< `<=>`: never null, and true of two nulls. */
+    HUDIC_FILTER_IS_NULL = 11, /**< One value. */
+    HUDIC_FILTER_IN = 12,      /**< A value, then its list; with an empty list it is false. */
+    HUDIC_FILTER_BETWEEN = 13, /**< A value, then the least and the greatest that pass. */
+    HUDIC_FILTER_LIKE = 14     /**< A column, then a pattern whose escape is the backslash. */
+} hudic_filter_operator;
+
+/** Replaces the top `count` items, taken in the order in which they were pushed, with one. */
+HUDIC_API void hudic_filter_apply(hudic_filter_builder *builder, hudic_filter_operator op,
+                                  size_t count);
 
 /* ---- Tables ---- */
 

@@ -1,0 +1,336 @@
+/* From an expression to nodes. Each function makes the node that is true where its expression is
+ * true or, if `negated`, where it is false. NULL stands for a failure, which the binder holds. */
+#include "column/value_parse.h"
+#include "filter/node.h"
+
+typedef struct {
+    hudic_arena arena;
+    const hudic_field *schema;
+    hudic_subject *subjects;
+    hudic_status status; /* if a node is NULL and this is HUDIC_OK, memory ran out */
+    hudic_error *err;
+} binder;
+
+/* One side of a comparison: a subject, a literal, or with neither, null. */
+typedef struct {
+    hudic_subject *subject;
+    const hudic_expression *literal;
+} operand;
+
+static bool check(binder *b, hudic_status status) {
+    if (b->status == HUDIC_OK) b->status = status;
+    return status == HUDIC_OK;
+}
+
+/* ---- Names ---- */
+
+static hudic_status find_path(const hudic_field *schema, const hudic_expression *column,
+                              hudic_path *path, hudic_error *err) {
+    if (column->name_count == 1 && hudic_field_find_path(schema, column->names[0], path))
+        return HUDIC_OK;
+    const hudic_field *field = schema;
+    for (path->depth = 0; path->depth < column->name_count; path->depth++) {
+        const char *name = column->names[path->depth];
+        if (field->type != HUDIC_TYPE_STRUCT)
+            return HUDIC_FAIL(err, HUDIC_INVALID, "%s is %s, not a struct, and has no member '%s'",
+                              field->name, hudic_field_label(field).text, name);
+        size_t index;
+        hudic_status status = hudic_field_lookup(field, name, &index, err);
+        if (status != HUDIC_OK && field != schema) hudic_error_prefix(err, "in %s", field->name);
+        if (status != HUDIC_OK && column->double_quoted)
+            hudic_error_prefix(err,
+                               "double quotes name a column, so for text write '%.80s' in single "
+                               "quotes",
+                               name);
+        HUDIC_TRY(status);
+        path->steps[path->depth] = (uint16_t)index;
+        field = &field->children[index];
+    }
+    return HUDIC_OK;
+}
+
+static void spell_name(const char *name, hudic_buffer *out) {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    if (name[0] > '9' && !name[strspn(name, plain)]) {
+        hudic_buffer_append_text(out, name);
+        return;
+    }
+    hudic_buffer_append_byte(out, '"');
+    for (const char *c = name; *c; c++) {
+        if (*c == '"') hudic_buffer_append_byte(out, '"');
+        hudic_buffer_append_byte(out, (uint8_t)*c);
+    }
+    hudic_buffer_append_byte(out, '"');
+}
+
+static hudic_subject *add_subject(binder *b, const hudic_path *path) {
+    hudic_subject *subject = hudic_arena_alloc(&b->arena, 1, sizeof *subject);
+    if (!subject) return NULL;
+    *subject = (hudic_subject){.path = *path, .field = b->schema, .next = b->subjects};
+    hudic_buffer text = {.ctx = b->arena.ctx};
+    for (size_t i = 0; i < path->depth; i++) {
+        subject->field = &subject->field->children[path->steps[i]];
+        if (i) hudic_buffer_append_byte(&text, '.');
+        spell_name(subject->field->name, &text);
+    }
+    if (!text.failed) subject->spelling = hudic_arena_text(&b->arena, text.data, text.size);
+    hudic_buffer_release(&text);
+    if (!subject->spelling) return NULL;
+    b->subjects = subject;
+    return subject;
+}
+
+static bool bind_operand(binder *b, const hudic_expression *value, operand *out) {
+    *out = (operand){0};
+    if (value->kind != HUDIC_EXPRESSION_COLUMN) {
+        if (value->kind != HUDIC_EXPRESSION_NULL) out->literal = value;
+        return true;
+    }
+    hudic_path path = {.depth = 0};
+    if (!check(b, find_path(b->schema, value, &path, b->err))) return false;
+    hudic_subject *subject = b->subjects;
+    while (subject && !hudic_same_path(&subject->path, &path))
+        subject = subject->next;
+    if (!subject) subject = add_subject(b, &path);
+    if (subject && subject->field->type != HUDIC_TYPE_NULL) out->subject = subject;
+    return subject != NULL;
+}
+
+static bool is_null(operand value) {
+    return !value.subject && !value.literal;
+}
+
+/* ---- Nodes ---- */
+
+static hudic_predicate *constant(binder *b, bool truth) {
+    return hudic_node_create(&b->arena, truth ? HUDIC_NODE_AND : HUDIC_NODE_OR);
+}
+
+/* An AND or OR to add operands to. */
+static hudic_predicate *junction(binder *b, bool is_and) {
+    return constant(b, is_and);
+}
+
+static hudic_predicate *join(binder *b, bool is_and, hudic_predicate *one, hudic_predicate *other) {
+    return hudic_node_simplify(&b->arena,
+                               hudic_node_add(hudic_node_add(junction(b, is_and), one), other));
+}
+
+static hudic_predicate *leaf(binder *b, hudic_node_kind kind, hudic_subject *subject, bool negated,
+                             size_t room) {
+    hudic_predicate *node = hudic_node_create(&b->arena, kind);
+    if (!node) return NULL;
+    node->subject = subject;
+    node->negated = negated;
+    if (!room) return node;
+    node->values = hudic_arena_alloc(&b->arena, room, sizeof *node->values);
+    return node->values ? node : NULL;
+}
+
+static hudic_predicate *null_test(binder *b, operand value, bool negated) {
+    if (!value.subject) return constant(b, is_null(value) != negated);
+    return leaf(b, HUDIC_NODE_IS_NULL, value.subject, negated, 0);
+}
+
+static bool add_value(binder *b, hudic_predicate *node, hudic_scalar value) {
+    if (hudic_type_is_bytes(node->subject->field->type)) {
+        const char *copy = hudic_arena_text(&b->arena, value.bytes.data, value.bytes.size);
+        if (!copy) return false;
+        value.bytes.data = (const uint8_t *)copy;
+    }
+    node->values[node->count++] = value;
+    return true;
+}
+
+/* ---- Comparisons ---- */
+
+static bool place_literal(binder *b, const hudic_subject *subject, const hudic_expression *literal,
+                          hudic_place *out) {
+    if (check(b, hudic_place_literal(literal, subject->field, out, b->err))) return true;
+    hudic_error_prefix(b->err, "column %s", subject->spelling);
+    return false;
+}
+
+/* How every value of the type stands to a place that is beyond them all; else 0. */
+static unsigned order_beyond_range(const hudic_field *field, hudic_place place) {
+    if (hudic_type_is_bytes(field->type) || hudic_type_is_float(field->type)) return 0;
+    hudic_whole_range range = hudic_field_range(field);
+    if (place.value.rank < range.min) return HUDIC_GREATER;
+    return place.value.rank > range.max ? HUDIC_LESS : 0;
+}
+
+static hudic_predicate *compare_with_place(binder *b, hudic_subject *subject, unsigned orders,
+                                           hudic_place place) {
+    unsigned beyond = order_beyond_range(subject->field, place);
+    if (beyond)
+        orders = orders & beyond ? HUDIC_ANY_ORDER : 0;
+    else if (place.above) /* `i < 2.5` is `i <= 2` */
+        orders = (orders & HUDIC_GREATER) | (orders & HUDIC_LESS ? HUDIC_LESS | HUDIC_EQUAL : 0);
+    if (!orders) return constant(b, false);
+    if (orders == HUDIC_ANY_ORDER) return leaf(b, HUDIC_NODE_IS_NULL, subject, true, 0);
+
+    bool differs = orders == (HUDIC_LESS | HUDIC_GREATER);
+    hudic_node_kind kind = orders == HUDIC_EQUAL || differs ? HUDIC_NODE_SET : HUDIC_NODE_BOUND;
+    hudic_predicate *node = leaf(b, kind, subject, differs, 1);
+    if (!node || !add_value(b, node, place.value)) return NULL;
+    node->orders = orders;
+    return node;
+}
+
+static hudic_predicate *compare_columns(binder *b, hudic_subject *left, unsigned orders,
+                                        hudic_subject *right) {
+    if (!hudic_pair_is_comparable(left->field, right->field)) {
+        check(b, HUDIC_FAIL(b->err, HUDIC_INVALID, "%s (%s) cannot be compared with %s (%s)",
+                            left->spelling, hudic_field_label(left->field).text, right->spelling,
+                            hudic_field_label(right->field).text));
+        return NULL;
+    }
+    hudic_predicate *node = leaf(b, HUDIC_NODE_PAIR, left, false, 0);
+    if (!node) return NULL;
+    node->other = right;
+    node->orders = orders;
+    return node;
+}
+
+static unsigned mirrored(unsigned orders) {
+    return (orders & HUDIC_EQUAL) | (orders & HUDIC_LESS ? HUDIC_GREATER : 0) |
+           (orders & HUDIC_GREATER ? HUDIC_LESS : 0);
+}
+
+static hudic_predicate *compare(binder *b, operand left, unsigned orders, operand right,
+                                bool negated) {
+    if (negated) orders ^= HUDIC_ANY_ORDER;
+    if (is_null(left) || is_null(right)) return constant(b, false);
+    if (left.subject && right.subject)
+        return compare_columns(b, left.subject, orders, right.subject);
+    if (right.subject) return compare(b, right, mirrored(orders), left, false);
+    if (left.subject) {
+        hudic_place place;
+        if (!place_literal(b, left.subject, right.literal, &place)) return NULL;
+        return compare_with_place(b, left.subject, orders, place);
+    }
+    unsigned order;
+    if (!check(b, hudic_order_literals(left.literal, right.literal, &order, b->err))) return NULL;
+    return constant(b, orders & order);
+}
+
+static hudic_predicate *bind_same(binder *b, operand left, operand right, bool negated) {
+    hudic_predicate *values = compare(b, left, HUDIC_EQUAL, right, negated);
+    hudic_predicate *nulls = join(b, true, null_test(b, left, false), null_test(b, right, negated));
+    if (negated)
+        nulls = join(b, false, nulls,
+                     join(b, true, null_test(b, left, true), null_test(b, right, false)));
+    return join(b, false, values, nulls);
+}
+
+/* Literals go straight into one set; anything else in the list is compared by itself. */
+static hudic_predicate *bind_in(binder *b, operand value, const hudic_expression *list,
+                                bool negated) {
+    size_t room = 0;
+    for (const hudic_expression *item = list; item; item = item->next)
+        room++;
+    hudic_predicate *set = leaf(b, HUDIC_NODE_SET, value.subject, negated, room);
+    hudic_predicate *all = set ? junction(b, negated) : NULL;
+    for (const hudic_expression *item = list; item && all; item = item->next) {
+        operand member;
+        hudic_place place;
+        if (!bind_operand(b, item, &member)) return NULL;
+        if (value.subject && member.literal) {
+            if (!place_literal(b, value.subject, member.literal, &place)) return NULL;
+            if (!place.above && !order_beyond_range(value.subject->field, place)) {
+                if (!add_value(b, set, place.value)) return NULL;
+                continue;
+            }
+            if (!negated || set->count) continue; /* it changes nothing */
+        }
+        all = hudic_node_add(all, compare(b, value, HUDIC_EQUAL, member, negated));
+    }
+    if (all && set->count) all = hudic_node_add(all, set);
+    return hudic_node_simplify(&b->arena, all);
+}
+
+static hudic_predicate *bind_like(binder *b, operand value, operand pattern, bool negated) {
+    if (!value.subject || !pattern.literal) return constant(b, false);
+    const hudic_field *field = value.subject->field;
+    if (!hudic_type_is_bytes(field->type)) {
+        check(b, HUDIC_FAIL(b->err, HUDIC_INVALID, "LIKE needs text, but %s is %s",
+                            value.subject->spelling, hudic_field_label(field).text));
+        return NULL;
+    }
+    hudic_like *like = hudic_arena_alloc(&b->arena, 1, sizeof *like);
+    if (!like || !check(b, hudic_like_compile(&b->arena, pattern.literal->bytes, like, b->err)))
+        return NULL;
+    if (hudic_like_is_exact(like))
+        return compare_with_place(b, value.subject,
+                                  negated ? HUDIC_LESS | HUDIC_GREATER : HUDIC_EQUAL,
+                                  (hudic_place){.value.bytes = like->prefix});
+    hudic_predicate *node = leaf(b, HUDIC_NODE_LIKE, value.subject, negated, 0);
+    if (node) node->like = like;
+    return node;
+}
+
+static hudic_predicate *bind_between(binder *b, const operand *values, bool negated) {
+    hudic_predicate *low = compare(b, values[0], HUDIC_GREATER | HUDIC_EQUAL, values[1], negated);
+    if (!low) return NULL;
+    return join(b, !negated, low,
+                compare(b, values[0], HUDIC_LESS | HUDIC_EQUAL, values[2], negated));
+}
+
+static hudic_predicate *bind_test(binder *b, const hudic_expression *test, bool negated) {
+    static const unsigned orders[] = {
+        [HUDIC_FILTER_EQ] = HUDIC_EQUAL,   [HUDIC_FILTER_NE] = HUDIC_LESS | HUDIC_GREATER,
+        [HUDIC_FILTER_LT] = HUDIC_LESS,    [HUDIC_FILTER_LE] = HUDIC_LESS | HUDIC_EQUAL,
+        [HUDIC_FILTER_GT] = HUDIC_GREATER, [HUDIC_FILTER_GE] = HUDIC_GREATER | HUDIC_EQUAL,
+    };
+    operand values[3] = {{0}};
+    const hudic_expression *item = test->first;
+    for (size_t i = 0; item && i < HUDIC_COUNT_OF(values); i++, item = item->next)
+        if (!bind_operand(b, item, &values[i])) return NULL;
+    switch (test->op) {
+    case HUDIC_FILTER_SAME: return bind_same(b, values[0], values[1], negated);
+    case HUDIC_FILTER_IS_NULL: return null_test(b, values[0], negated);
+    case HUDIC_FILTER_IN: return bind_in(b, values[0], test->first->next, negated);
+    case HUDIC_FILTER_BETWEEN: return bind_between(b, values, negated);
+    case HUDIC_FILTER_LIKE: return bind_like(b, values[0], values[1], negated);
+    default: return compare(b, values[0], orders[test->op], values[1], negated);
+    }
+}
+
+static hudic_predicate *bind_boolean(binder *b, const hudic_expression *expression, bool negated) {
+    static const hudic_expression truth = {.kind = HUDIC_EXPRESSION_BOOL, .truth = true};
+    static const hudic_expression falsehood = {.kind = HUDIC_EXPRESSION_BOOL, .truth = false};
+    operand value;
+    if (!bind_operand(b, expression, &value)) return NULL;
+    if (value.subject && value.subject->field->type != HUDIC_TYPE_BOOL) {
+        check(b, HUDIC_FAIL(b->err, HUDIC_INVALID,
+                            "%s is %s, which is no condition; compare it with a value",
+                            value.subject->spelling, hudic_field_label(value.subject->field).text));
+        return NULL;
+    }
+    return compare(b, value, HUDIC_EQUAL, (operand){.literal = negated ? &falsehood : &truth},
+                   false);
+}
+
+static hudic_predicate *bind_condition(binder *b, const hudic_expression *condition, bool negated) {
+    if (condition->kind != HUDIC_EXPRESSION_OPERATOR) return bind_boolean(b, condition, negated);
+    if (condition->op == HUDIC_FILTER_NOT) return bind_condition(b, condition->first, !negated);
+    if (condition->op > HUDIC_FILTER_NOT) return bind_test(b, condition, negated);
+    hudic_predicate *node = junction(b, (condition->op == HUDIC_FILTER_AND) != negated);
+    for (const hudic_expression *item = condition->first; item && node; item = item->next)
+        node = hudic_node_add(node, bind_condition(b, item, negated));
+    return hudic_node_simplify(&b->arena, node);
+}
+
+hudic_status hudic_predicate_bind(hudic_context *ctx, const hudic_filter *filter,
+                                  const hudic_field *schema, hudic_predicate **out,
+                                  hudic_error *err) {
+    *out = NULL;
+    binder b = {.arena = {.ctx = ctx}, .schema = schema, .err = err};
+    hudic_predicate *root = bind_condition(&b, filter->root, false);
+    if (root)
+        b.status = hudic_node_finish(&b.arena, root, out, err);
+    else if (b.status == HUDIC_OK)
+        b.status = hudic_no_memory(ctx, err);
+    hudic_arena_release(&b.arena);
+    return b.status;
+}

@@ -1,0 +1,302 @@
+/* Shaping a tree of nodes for speed, and what a finished one tells about itself. */
+#include "filter/node.h"
+
+#include <stdlib.h>
+
+/* Up to these sizes, comparing with each value in turn beats hashing. */
+#define LARGEST_PLAIN_SET 6
+#define FEWEST_TUPLES 8
+
+typedef struct {
+    hudic_predicate root; /* first, so that it leads to the whole */
+    hudic_arena arena;
+} owner;
+
+hudic_predicate *hudic_node_create(hudic_arena *arena, hudic_node_kind kind) {
+    hudic_predicate *node = hudic_arena_alloc(arena, 1, sizeof *node);
+    if (node) node->kind = kind;
+    return node;
+}
+
+hudic_predicate *hudic_node_add(hudic_predicate *parent, hudic_predicate *operand) {
+    if (!parent || !operand) return NULL;
+    bool splice = operand->kind == parent->kind;
+    if (splice && !operand->first) return parent;
+    *(parent->last ? &parent->last->next : &parent->first) = splice ? operand->first : operand;
+    parent->last = splice ? operand->last : operand;
+    parent->last->next = NULL;
+    return parent;
+}
+
+/* `a = 1 OR a = 2` is one set, and so is `a != 1 AND a != 2`. */
+static bool is_mergeable(const hudic_predicate *parent, const hudic_predicate *operand) {
+    return operand->kind == HUDIC_NODE_SET && operand->negated == (parent->kind == HUDIC_NODE_AND);
+}
+
+/* The first set on a subject gets room for the values of all, and takes them in. */
+static bool merge_set(hudic_arena *arena, hudic_predicate *set) {
+    hudic_subject *subject = set->subject;
+    const hudic_scalar *values = set->values;
+    size_t count = set->count;
+    if (!subject->merged_set) {
+        set->values = hudic_arena_alloc(arena, subject->merged_count, sizeof *values);
+        if (!set->values) return false;
+        set->count = 0;
+        subject->merged_set = set;
+    }
+    hudic_predicate *merged = subject->merged_set;
+    memcpy(merged->values + merged->count, values, count * sizeof *values);
+    merged->count += count;
+    return true;
+}
+
+static bool merge_sets(hudic_arena *arena, hudic_predicate *node) {
+    for (hudic_predicate *item = node->first; item; item = item->next) {
+        if (!is_mergeable(node, item)) continue;
+        item->subject->merged_set = NULL;
+        item->subject->merged_count = 0;
+    }
+    for (hudic_predicate *item = node->first; item; item = item->next)
+        if (is_mergeable(node, item)) item->subject->merged_count += item->count;
+
+    hudic_predicate *item = node->first;
+    node->first = node->last = NULL;
+    for (hudic_predicate *next; item; item = next) {
+        next = item->next;
+        if (is_mergeable(node, item) && item->count < item->subject->merged_count) {
+            if (!merge_set(arena, item)) return false;
+            if (item != item->subject->merged_set) continue;
+        }
+        hudic_node_add(node, item);
+    }
+    return true;
+}
+
+hudic_predicate *hudic_node_simplify(hudic_arena *arena, hudic_predicate *node) {
+    if (!node) return NULL;
+    for (hudic_predicate *item = node->first; item; item = item->next)
+        if (item->kind <= HUDIC_NODE_OR && !item->first) return item; /* it decides alone */
+    if (!merge_sets(arena, node)) return NULL;
+    return node->first && node->first == node->last ? node->first : node;
+}
+
+/* ---- Sets ---- */
+
+static int compare_ranks(const void *a, const void *b) {
+    const hudic_scalar *left = a, *right = b;
+    return (left->rank > right->rank) - (left->rank < right->rank);
+}
+
+static int compare_bytes(const void *a, const void *b) {
+    const hudic_scalar *left = a, *right = b;
+    return hudic_bytes_compare(left->bytes, right->bytes);
+}
+
+static void sort_set(hudic_predicate *set) {
+    const hudic_field *field = set->subject->field;
+    qsort(set->values, set->count, sizeof *set->values,
+          hudic_type_is_bytes(field->type) ? compare_bytes : compare_ranks);
+    size_t kept = 1;
+    for (size_t i = 1; i < set->count; i++)
+        if (hudic_scalar_order(field, set->values[kept - 1], set->values[i]) != HUDIC_EQUAL)
+            set->values[kept++] = set->values[i];
+    set->count = kept;
+}
+
+/* Gives the node a table of `keys`, which it releases. */
+static hudic_status hash_keys(hudic_context *ctx, hudic_predicate *node, hudic_column *keys,
+                              hudic_status status, hudic_error *err) {
+    uint32_t *numbers = hudic_alloc(ctx, node->count, sizeof *numbers);
+    if (status == HUDIC_OK && !numbers) status = hudic_no_memory(ctx, err);
+    if (status == HUDIC_OK) status = hudic_key_table_create(ctx, &node->table, err);
+    if (status == HUDIC_OK) status = hudic_key_table_add(node->table, keys, numbers, err);
+    hudic_free(numbers);
+    hudic_column_release(keys);
+    return status;
+}
+
+static hudic_status hash_set(hudic_context *ctx, hudic_predicate *set, hudic_error *err) {
+    hudic_column keys = {.field = set->subject->field};
+    hudic_status status = HUDIC_OK;
+    for (size_t i = 0; status == HUDIC_OK && i < set->count; i++)
+        status = hudic_scalar_append(ctx, &keys, set->values[i], err);
+    return hash_keys(ctx, set, &keys, status, err);
+}
+
+/* ---- Tuples: a list of composite keys takes one probe a row, not one test for each key ---- */
+
+/* Equal floats can have other bytes, so they are never hashed. */
+static bool is_hashable(const hudic_predicate *set) {
+    return !hudic_type_is_float(set->subject->field->type);
+}
+
+/* The number of equalities in `term`, if that is all it has and `model` has the same; else 0. */
+static size_t tuple_width(const hudic_predicate *term, const hudic_predicate *model) {
+    if (term->kind != HUDIC_NODE_AND) return 0;
+    size_t width = 0;
+    const hudic_predicate *item = term->first, *like = model->first;
+    for (; item && like; item = item->next, like = like->next, width++)
+        if (item->kind != HUDIC_NODE_SET || item->negated || item->count != 1 ||
+            item->subject != like->subject || !is_hashable(item))
+            return 0;
+    return item || like || width > HUDIC_MAX_TUPLE_WIDTH ? 0 : width;
+}
+
+static size_t count_tuples(const hudic_predicate *node) {
+    size_t count = 0;
+    for (const hudic_predicate *term = node->first; term; term = term->next, count++)
+        if (!tuple_width(term, node->first)) return 0;
+    return count;
+}
+
+static hudic_status hash_tuples(hudic_context *ctx, hudic_predicate *node, hudic_error *err) {
+    hudic_column keys = {.field = hudic_field_of(HUDIC_TYPE_BINARY)};
+    hudic_status status = HUDIC_OK;
+    const hudic_scalar *value = node->values;
+    for (size_t i = 0; status == HUDIC_OK && i < node->count; i++) {
+        uint32_t numbers[HUDIC_MAX_TUPLE_WIDTH];
+        size_t width = 0;
+        for (const hudic_predicate *set = node->first; set; set = set->next)
+            numbers[width++] = (uint32_t)hudic_scalar_search(set->subject->field, set->values,
+                                                             set->count, *value++);
+        status = hudic_column_append_value(ctx, &keys, numbers, width * sizeof *numbers, err);
+    }
+    return hash_keys(ctx, node, &keys, status, err);
+}
+
+/* The equalities of the first term become the sets of the columns. */
+static hudic_status make_tuples(hudic_arena *arena, hudic_predicate *node, size_t count,
+                                hudic_error *err) {
+    const hudic_predicate *model = node->first;
+    size_t width = tuple_width(model, model);
+    hudic_scalar *tuples = hudic_arena_alloc(arena, count * width, sizeof *tuples), *next = tuples;
+    if (!tuples) return hudic_no_memory(arena->ctx, err);
+    for (const hudic_predicate *term = model; term; term = term->next)
+        for (const hudic_predicate *item = term->first; item; item = item->next)
+            *next++ = item->values[0];
+    node->kind = HUDIC_NODE_TUPLES;
+    node->values = tuples;
+    node->count = count;
+    node->first = model->first;
+    node->last = model->last;
+    for (hudic_predicate *set = node->first; set; set = set->next, tuples++) {
+        set->values = hudic_arena_alloc(arena, count, sizeof *set->values);
+        if (!set->values) return hudic_no_memory(arena->ctx, err);
+        for (set->count = 0; set->count < count; set->count++)
+            set->values[set->count] = tuples[set->count * width];
+        sort_set(set);
+        HUDIC_TRY(hash_set(arena->ctx, set, err));
+    }
+    return hash_tuples(arena->ctx, node, err);
+}
+
+/* ---- The finished predicate ---- */
+
+static hudic_status prepare(hudic_arena *arena, hudic_predicate *node, hudic_error *err) {
+    if (node->kind == HUDIC_NODE_SET) {
+        sort_set(node);
+        if (node->count <= LARGEST_PLAIN_SET || !is_hashable(node)) return HUDIC_OK;
+        return hash_set(arena->ctx, node, err);
+    }
+    size_t tuple_count = node->kind == HUDIC_NODE_OR ? count_tuples(node) : 0;
+    if (tuple_count >= FEWEST_TUPLES) return make_tuples(arena, node, tuple_count, err);
+    for (hudic_predicate *item = node->first; item; item = item->next) {
+        HUDIC_TRY(prepare(arena, item, err));
+        node->or_nesting = HUDIC_MAX(node->or_nesting, item->or_nesting);
+    }
+    node->or_nesting += node->kind == HUDIC_NODE_OR;
+    return HUDIC_OK;
+}
+
+#define COLUMN_WORDS (HUDIC_MAX_COLUMNS / 64)
+
+typedef struct {
+    uint64_t bits[COLUMN_WORDS];
+    size_t count, first, last;
+} column_set;
+
+static void mark_subject(const hudic_subject *subject, column_set *set) {
+    size_t column = subject->path.steps[0];
+    uint64_t bit = UINT64_C(1) << column % 64;
+    set->first = set->count ? HUDIC_MIN(set->first, column) : column;
+    set->last = set->count ? HUDIC_MAX(set->last, column) : column;
+    set->count += !(set->bits[column / 64] & bit);
+    set->bits[column / 64] |= bit;
+}
+
+static void mark_columns(const hudic_predicate *node, column_set *set) {
+    if (node->subject) mark_subject(node->subject, set);
+    if (node->other) mark_subject(node->other, set);
+    for (const hudic_predicate *item = node->first; item; item = item->next)
+        mark_columns(item, set);
+}
+
+/* `set` is empty before and after. */
+static bool list_columns(hudic_arena *arena, hudic_predicate *node, column_set *set) {
+    mark_columns(node, set);
+    node->columns = hudic_arena_alloc(arena, set->count + 1, sizeof *node->columns);
+    if (!node->columns) return false;
+    for (size_t word = set->first / 64; word <= set->last / 64; word++)
+        for (uint64_t *bits = &set->bits[word]; *bits; *bits &= *bits - 1)
+            node->columns[node->column_count++] = word * 64 + (size_t)__builtin_ctzll(*bits);
+    set->count = 0;
+    return true;
+}
+
+static bool list_terms(hudic_arena *arena, hudic_predicate *root) {
+    column_set set = {.count = 0};
+    if (!list_columns(arena, root, &set)) return false;
+    if (root->kind != HUDIC_NODE_AND || !root->first) return true;
+    size_t count = 0;
+    for (const hudic_predicate *term = root->first; term; term = term->next)
+        count++;
+    root->terms = hudic_arena_alloc(arena, count, sizeof *root->terms);
+    if (!root->terms) return false;
+    for (hudic_predicate *term = root->first; term; term = term->next) {
+        root->terms[root->term_count++] = term;
+        if (!list_columns(arena, term, &set)) return false;
+    }
+    return true;
+}
+
+hudic_status hudic_node_finish(hudic_arena *arena, hudic_predicate *root, hudic_predicate **out,
+                               hudic_error *err) {
+    owner *whole = hudic_alloc(arena->ctx, 1, sizeof *whole);
+    if (!whole) return hudic_no_memory(arena->ctx, err);
+    *whole = (owner){*root, *arena};
+    *arena = (hudic_arena){.ctx = arena->ctx};
+    hudic_status status = prepare(&whole->arena, &whole->root, err);
+    if (status == HUDIC_OK && !list_terms(&whole->arena, &whole->root))
+        status = hudic_no_memory(arena->ctx, err);
+    if (status == HUDIC_OK)
+        *out = &whole->root;
+    else
+        hudic_predicate_release(&whole->root);
+    return status;
+}
+
+static void release_tables(hudic_predicate *node) {
+    hudic_key_table_release(node->table);
+    for (hudic_predicate *item = node->first; item; item = item->next)
+        release_tables(item);
+}
+
+void hudic_predicate_release(hudic_predicate *predicate) {
+    if (!predicate) return;
+    release_tables(predicate);
+    hudic_arena_release(&((owner *)predicate)->arena);
+    hudic_free(predicate);
+}
+
+size_t hudic_predicate_term_count(const hudic_predicate *predicate) {
+    return predicate->terms ? predicate->term_count : 1;
+}
+
+const hudic_predicate *hudic_predicate_term(const hudic_predicate *predicate, size_t index) {
+    return predicate->terms ? predicate->terms[index] : predicate;
+}
+
+const size_t *hudic_predicate_columns(const hudic_predicate *predicate, size_t *count) {
+    *count = predicate->column_count;
+    return predicate->columns;
+}
