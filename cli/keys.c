@@ -6,8 +6,11 @@
 #include <strings.h>
 
 hudic_status hudic_cli_keys_own(cli_keys *keys, char *text, hudic_error *err) {
-    hudic_status status = text ? hudic_cli_append(&keys->owned, text, err) : CLI_NO_MEMORY(err);
-    if (status != HUDIC_OK) free(text);
+    hudic_status status = text ? hudic_cli_append(&keys->owned, NULL, err) : CLI_NO_MEMORY(err);
+    if (status == HUDIC_OK)
+        keys->owned.items[keys->owned.count - 1] = text;
+    else
+        free(text);
     return status;
 }
 

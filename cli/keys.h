@@ -32,4 +32,7 @@ hudic_status hudic_cli_keys_add(cli_keys *keys, const char *key, hudic_error *er
 /* Adds the keys of a saved list; "-" is standard input. */
 hudic_status hudic_cli_keys_load(cli_keys *keys, const char *path, hudic_error *err);
 
+/* The filter that passes the records of these keys. */
+hudic_status hudic_cli_keys_filter(const cli_keys *keys, hudic_filter **out, hudic_error *err);
+
 #endif

@@ -4,10 +4,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+static hudic_status both(const hudic_filter *left, const hudic_filter *right, hudic_filter **out,
+                         hudic_error *err) {
+    hudic_filter_builder *builder;
+    CLI_TRY(hudic_filter_builder_create(&builder, err));
+    hudic_filter_push_filter(builder, left);
+    hudic_filter_push_filter(builder, right);
+    hudic_filter_apply(builder, HUDIC_FILTER_AND, 2);
+    hudic_status status = hudic_filter_builder_finish(builder, out, err);
+    hudic_filter_builder_release(builder);
+    return status;
+}
+
 hudic_status hudic_cli_query_narrow(cli_query *query, hudic_filter *filter, hudic_error *err) {
     if (query->filter) {
+        hudic_filter *joined;
+        hudic_status status = both(query->filter, filter, &joined, err);
         hudic_filter_release(filter);
-        return CLI_FAIL(err, HUDIC_INVALID, "give one --where, and join conditions with AND");
+        CLI_TRY(status);
+        hudic_filter_release(query->filter);
+        filter = joined;
     }
     query->query.filter = query->filter = filter;
     return HUDIC_OK;

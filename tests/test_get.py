@@ -1,0 +1,137 @@
+"""hudic get: keys as arguments, and lists of keys as people save them."""
+
+import pyarrow.compute as pc
+import pytest
+
+from harness import ROOT, answer, assert_same_rows, failure, output, read, run
+
+TRIPS = ROOT / "examples" / "trips"
+
+
+def found(*arguments, **keywords):
+    return sorted(read("get", *arguments, **keywords)["id"].to_pylist())
+
+
+@pytest.mark.parametrize("name", ["compacted_v6", "copy_on_write_v9", "global_index_v9", "no_meta_fields_v9"])
+def test_rows_are_sparks(corpus, name):
+    keys = ["k001", "k002", "k005", "k033", "absent"]
+    got, expected = read("get", corpus(name), *keys), answer(corpus(name)).filter(pc.field("id").isin(keys))
+    assert got.num_rows == 3
+    assert_same_rows(got, expected.select(got.column_names))
+
+
+def test_a_key_is_never_sql():
+    assert found(TRIPS, "t1') or ('a' = 'a", "t%", "-5", "t2") == ["t2"]
+
+
+def test_other_flags_still_apply():
+    assert found(TRIPS, "t1", "t4", "--where", "city = 'oslo'", "--columns", "id") == ["t4"]
+    assert output("get", TRIPS, "t5", "--count", "--read-optimized") == "1\n"
+
+
+def test_missing_keys_are_mentioned():
+    assert run("get", TRIPS, "t1", "t5", "t9").stderr == b"hudic: found 1 record for 3 keys\n"
+    assert run("get", TRIPS, "t1", "t2", "t1").stderr == b""
+
+
+def test_a_plain_file_has_no_keys(corpus):
+    plain = corpus("types_v9").parent / "answers" / "snapshot.parquet"
+    assert found(plain, "k001") == ["k001"]
+    plain = corpus("no_meta_fields_v9").parent / "plain.parquet"
+    run("scan", corpus("no_meta_fields_v9"), "-o", plain)
+    assert "no record keys" in failure("get", plain, "k001", status=2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["id=k001,b=1"], ["k001"]),
+        (["B=1, ID=k001"], ["k001"]),
+        (["id:k001,b:1", "id=k002,b=2"], ["k001", "k002"]),
+        (["id=k001,b=2", "id=k002,b=1"], []),
+        (["id=k001,x,b=1", "id:k001,b:__null__"], []),
+    ],
+)
+def test_keys_of_two_fields(corpus, keys, expected):
+    assert found(corpus("no_meta_fields_two_keys_v9"), *keys) == expected
+
+
+@pytest.mark.parametrize("key", ["k001", "id=k001", "id=k001,id=k002", "id=k001,b=1,b=2"])
+def test_a_key_needs_each_field_once(corpus, key):
+    assert "id=VALUE,b=VALUE" in failure("get", corpus("no_meta_fields_two_keys_v9"), key, status=2)
+
+
+LISTS = {
+    "plain": b"t1\nt4\n",
+    "no last newline": b"t1\nt4",
+    "crlf": b"t1\r\nt4\r\n",
+    "cr": b"t1\rt4\r",
+    "blanks": "\n \n  t1\t\n\n\u00a0t4\u00a0\n\n".encode(),
+    "bom": "t1\nt4\n".encode("utf-8-sig"),
+    "joined boms": "t1\n".encode("utf-8-sig") + "t4\n".encode("utf-8-sig"),
+    "utf-16": "\ufeffid\r\nt1\r\nt4\r\n".encode("utf-16-le"),
+    "utf-16 big-endian": "\ufefft1\nt4\n".encode("utf-16-be"),
+    "utf-16 without bom": "t1\nt4\n".encode("utf-16-le"),
+    "quotes": b"\"t1\"\n 't4' \n",
+    "header": b"\n ID \nt1\nt4\n",
+    "meta header": b'"_hoodie_record_key"\nt1\nt4\n',
+    "csv": b'note,id\n"a,\n""t2""",t1\n,t4\n,\n',
+    "semicolons and a title": b"sep=;\nWanted trips\n\nid;note\nt1;a,b\nt4\n",
+    "tabs": b"note\t_hoodie_record_key\n\tt1\nb\tt4\t\n",
+}
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_lists(name, tmp_path):
+    (tmp_path / "keys").write_bytes(LISTS[name])
+    done = run("get", TRIPS, "--keys-from", tmp_path / "keys", "--columns", "id")
+    assert (sorted(done.stdout.split()), done.stderr) == ([b"id", b"t1", b"t4"], b"")
+
+
+def test_utf16_beyond_ascii(corpus):
+    """The key is echoed by the refusal, which shows how it was decoded."""
+    listed = "é東\U0001f600\n".encode("utf-16")
+    table = corpus("no_meta_fields_two_keys_v9")
+    assert "'é東\U0001f600'" in failure("get", table, "--keys-from", "-", input=listed, status=2)
+
+
+def test_lists_and_arguments_add_up():
+    assert found(TRIPS, "t2", "--keys-from", "-", input=b"id\nt1\n") == ["t1", "t2"]
+
+
+@pytest.mark.parametrize("listed", [b"", b"\n", b"id\n"])
+def test_an_empty_list_finds_nothing(listed):
+    assert found(TRIPS, "--keys-from", "-", input=listed) == []
+
+
+@pytest.mark.parametrize("name", ["types_v9", "no_meta_fields_two_keys_v9"])
+@pytest.mark.parametrize("form", ["csv", "excel"])
+def test_our_own_csv_is_a_list(corpus, name, form):
+    wanted = [corpus(name), "--where", "id < 'k020'"]
+    listed = run("scan", *wanted, "--format", form).stdout
+    assert_same_rows(read("get", corpus(name), "--keys-from", "-", input=listed), read("scan", *wanted))
+
+
+@pytest.mark.parametrize(
+    ("name", "line"), [("copy_on_write_v9", "k{:03}"), ("no_meta_fields_two_keys_v9", "id:k{0:03},b:{0}")]
+)
+def test_a_long_list(corpus, name, line):
+    listed = "\n".join(map(line.format, range(100_000))).encode()
+    assert len(found(corpus(name), "--keys-from", "-", input=listed)) == answer(corpus(name)).num_rows
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [
+        ("t1\nté\n".encode("cp1252"), "line 2 is neither UTF-8 nor UTF-16"),
+        ("t1\n".encode("utf-32"), "line 1 is neither"),
+        (b"PK\x03\x04\x14\x00\x00\x00", "line 1 is neither"),
+        (b"note,id\na,b,t1\n", "more fields than the header"),
+    ],
+)
+def test_unreadable_lists(listed, message):
+    assert message in failure("get", TRIPS, "--keys-from", "-", input=listed, status=2)
+
+
+def test_a_missing_list(tmp_path):
+    assert "absent: No such file" in failure("get", TRIPS, "--keys-from", tmp_path / "absent")
