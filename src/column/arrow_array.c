@@ -53,6 +53,12 @@ void hudic_array_uncount(struct ArrowArray *array) {
     for_each_allocation(array->private_data, hudic_uncount);
 }
 
+void hudic_array_expose_validity(struct ArrowArray *array) {
+    exported *own = array->private_data;
+    own->buffers[0] = own->valid_bits;
+    array->null_count = -1;
+}
+
 static bool pack(hudic_context *ctx, const uint8_t *bytes, size_t count, uint8_t **bits,
                  size_t *ones) {
     *bits = hudic_calloc(ctx, count / 64 + 1, 8);

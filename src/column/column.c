@@ -12,6 +12,22 @@ hudic_status hudic_column_init(hudic_context *ctx, const hudic_field *field, hud
     return status;
 }
 
+hudic_status hudic_batch_init(hudic_context *ctx, const hudic_field *schema, size_t length,
+                              hudic_column *out, hudic_error *err) {
+    *out = (hudic_column){.field = schema, .length = length};
+    out->children = hudic_calloc(ctx, schema->child_count, sizeof *out->children);
+    return out->children ? HUDIC_OK : hudic_no_memory(ctx, err);
+}
+
+hudic_status hudic_batch_keep(hudic_context *ctx, hudic_column *batch, const uint32_t *rows,
+                              size_t count, hudic_error *err) {
+    for (size_t i = 0; i < batch->field->child_count; i++)
+        if (batch->children[i].field)
+            HUDIC_TRY(hudic_column_keep(ctx, &batch->children[i], rows, count, err));
+    batch->length = count;
+    return HUDIC_OK;
+}
+
 void hudic_column_release(hudic_column *column) {
     for (size_t i = 0; column->children && i < column->field->child_count; i++)
         hudic_column_release(&column->children[i]);

@@ -32,6 +32,13 @@ typedef struct {
 /* An empty column. Buffers, `offsets` too, come with the first reserve or append. */
 hudic_status hudic_column_init(hudic_context *ctx, const hudic_field *field, hudic_column *out,
                                hudic_error *err);
+/* A batch of `length` rows whose columns are all still zeroed. Such columns stand for those that
+ * are not needed: a batch that has some can be released, measured and passed to hudic_batch_keep().
+ */
+hudic_status hudic_batch_init(hudic_context *ctx, const hudic_field *schema, size_t length,
+                              hudic_column *out, hudic_error *err);
+hudic_status hudic_batch_keep(hudic_context *ctx, hudic_column *batch, const uint32_t *rows,
+                              size_t count, hudic_error *err);
 /* Accepts a zeroed or half-built column, and leaves it zeroed. It reads `field`. */
 void hudic_column_release(hudic_column *column);
 /* A second owner of the same buffers. */

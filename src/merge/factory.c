@@ -1,0 +1,107 @@
+/* Making mergers, and holding them to their contract. */
+#include "base/options.h"
+#include "column/arrow.h"
+#include "merge/fold.h"
+#include "merge/registry.h"
+
+typedef struct {
+    hudic_merger merger;
+    hudic_fold *fold;
+} instance;
+
+const char *hudic_streaming_merger_name(void) {
+    return hudic_hash_merger.name;
+}
+
+static hudic_status check_output_schema(const hudic_merger *merger, hudic_error *err) {
+    hudic_arena arena = {.ctx = merger->fold->arena.ctx};
+    hudic_field declared;
+    hudic_status status = hudic_field_import(&arena, merger->output_schema(merger), &declared, err);
+    if (status == HUDIC_OK && !hudic_field_same_type(&declared, &merger->fold->schema))
+        status = HUDIC_FAIL(err, HUDIC_INVALID, "it is %s", hudic_field_label(&declared).text);
+    hudic_arena_release(&arena);
+    if (status != HUDIC_INVALID) return status;
+    hudic_error_prefix(err, "merger %s: output_schema must be the schema that it was given",
+                       merger->name);
+    if (err) err->status = HUDIC_PLUGIN;
+    return HUDIC_PLUGIN;
+}
+
+static hudic_status start(instance *made, const char *name, hudic_error *err) {
+    const hudic_merger *prototype;
+    HUDIC_TRY(hudic_merger_find(name, &prototype, err));
+    hudic_merger *merger = &made->merger;
+    *merger = *prototype;
+    merger->fold = made->fold;
+    merger->schema = &made->fold->arrow_schema;
+    if (merger->configure) {
+        hudic_error theirs = {0};
+        hudic_status status = merger->configure(merger, made->fold->options, &theirs);
+        if (status != HUDIC_OK) merger->release = NULL;
+        HUDIC_TRY(hudic_adopt_failure(status, &theirs, "merger", prototype->name, err));
+    }
+    return check_output_schema(merger, err);
+}
+
+hudic_status hudic_merger_for_fold(hudic_fold *fold, const char *name, hudic_merger **out,
+                                   hudic_error *err) {
+    *out = NULL;
+    instance *made = hudic_calloc(fold->arena.ctx, 1, sizeof *made);
+    if (!made) {
+        hudic_status status = hudic_no_memory(fold->arena.ctx, err);
+        hudic_fold_release(fold);
+        return status;
+    }
+    made->fold = fold;
+    hudic_status status = start(made, name, err);
+    if (status == HUDIC_OK)
+        *out = &made->merger;
+    else
+        hudic_merger_release(&made->merger);
+    return status;
+}
+
+hudic_status hudic_merger_create(const struct ArrowSchema *schema, const hudic_options *options,
+                                 hudic_merger **out, hudic_error *err) {
+    *out = NULL;
+    hudic_arena arena = {0};
+    hudic_field field;
+    hudic_fold *fold = NULL;
+    HUDIC_TRY(hudic_options_new_context(options, 0, &arena.ctx, err));
+    hudic_status status = hudic_field_import(&arena, schema, &field, err);
+    if (status == HUDIC_OK && field.type != HUDIC_TYPE_STRUCT)
+        status = HUDIC_FAIL(err, HUDIC_INVALID, "a merger's schema must be a struct");
+    if (status == HUDIC_OK) status = hudic_fold_create(arena.ctx, &field, options, &fold, err);
+    if (status == HUDIC_OK)
+        status =
+            hudic_merger_for_fold(fold, hudic_options_get(options, HUDIC_OPT_MERGER), out, err);
+    hudic_arena_release(&arena);
+    hudic_context_release(arena.ctx);
+    return status;
+}
+
+void hudic_merger_release(hudic_merger *merger) {
+    if (!merger) return;
+    if (merger->release) merger->release(merger);
+    hudic_fold_release(((instance *)merger)->fold);
+    hudic_free(merger);
+}
+
+hudic_status hudic_merger_run(const hudic_merger *merger, const hudic_merge_inputs *inputs,
+                              hudic_column *out, hudic_error *err) {
+    struct ArrowArray merged = {0};
+    hudic_error theirs = {0};
+    *out = (hudic_column){0};
+    hudic_status status = merger->merge(merger, inputs, &merged, &theirs);
+    if (status == HUDIC_OK) {
+        status = hudic_column_import(inputs->context, &merger->fold->schema, &merged, out, &theirs);
+        if (merged.release) merged.release(&merged);
+    }
+    if (status == HUDIC_OK && out->valid && memchr(out->valid, 0, out->length)) {
+        hudic_column_release(out);
+        status = HUDIC_FAIL(&theirs, HUDIC_INVALID, "it returned a row that is null");
+    }
+    /* The inputs were ours, so whatever was invalid is the merger's doing. */
+    return hudic_adopt_failure(status == HUDIC_INVALID ? HUDIC_PLUGIN : status, &theirs, "merger",
+                               merger->name, err);
+}

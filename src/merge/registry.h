@@ -1,0 +1,22 @@
+/* The mergers and rules of the process, by name. Entries are never removed. */
+#ifndef HUDIC_MERGE_REGISTRY_H
+#define HUDIC_MERGE_REGISTRY_H
+
+#include "base/arena.h"
+#include "hudic/merger.h"
+
+extern const hudic_merger hudic_record_batch_merger, hudic_hash_merger;
+
+/* A NULL name is the factory's default. An unknown one is HUDIC_INVALID, with the known ones. */
+hudic_status hudic_merger_find(const char *name, const hudic_merger **out, hudic_error *err);
+hudic_status hudic_rule_find(const char *name, const hudic_rule **out, hudic_error *err);
+
+/* Loads those of the libraries, separated by colons, that are not loaded yet. NULL names none. */
+hudic_status hudic_plugins_load(hudic_arena *arena, const char *paths, hudic_error *err);
+
+/* Code that is not ours may leave any status and any bytes in `theirs`, which the caller zeroed.
+ * This makes a sound error of them, that starts with `kind` and `name`. */
+hudic_status hudic_adopt_failure(hudic_status status, const hudic_error *theirs, const char *kind,
+                                 const char *name, hudic_error *err);
+
+#endif

@@ -1,0 +1,70 @@
+#include "merge/rules/builtin.h"
+
+#include "base/text.h"
+
+#define DEBEZIUM_OPERATION "_change_operation_type"
+
+const hudic_builtin_rule hudic_builtin_rules[] = {
+    {.name = "commit_time", .payloads = {"OverwriteWithLatestAvroPayload"}},
+    {.name = "event_time",
+     .payloads = {"DefaultHoodieRecordPayload", "EventTimeAvroPayload"},
+     .traits = {.by_ordering = true}},
+    {.name = "overwrite_with_latest", .traits = {.by_ordering = true}}, /* hudi-rs's name for it */
+    {.name = "append_only", .traits = {.appends = true}},
+    {.name = "first_value",
+     .payloads = {"FirstValueAvroPayload"},
+     .traits = {.by_ordering = true, .earlier_wins_ties = true}},
+    {.name = "overwrite_non_defaults",
+     .payloads = {"OverwriteNonDefaultsWithLatestAvroPayload"},
+     .traits = {.fill = HUDIC_FILL_DEFAULTS}},
+    {.name = "partial_update",
+     .payloads = {"PartialUpdateAvroPayload"},
+     .traits = {.by_ordering = true,
+                .deletes_by_arrival = true,
+                .fill = HUDIC_FILL_NULLS,
+                .keeps_newest_meta = true}},
+    {.name = "aws_dms",
+     .payloads = {"AWSDmsAvroPayload"},
+     .traits = {.marker_ignores_case = true},
+     .delete_field = "Op",
+     .delete_marker = "D"},
+    {.name = "mysql_debezium",
+     .payloads = {"debezium.MySqlDebeziumAvroPayload"},
+     .traits = {.by_ordering = true, .deletes_by_arrival = true, .orders_binlog_places = true},
+     .ordering_field = "_event_seq",
+     .delete_field = DEBEZIUM_OPERATION,
+     .delete_marker = "d"},
+    {.name = "postgres_debezium",
+     .payloads = {"debezium.PostgresDebeziumAvroPayload"},
+     .traits = {.by_ordering = true,
+                .deletes_by_arrival = true,
+                .fill = HUDIC_FILL_UNAVAILABLE,
+                .fills_only_later = true},
+     .ordering_field = "_event_lsn",
+     .delete_field = DEBEZIUM_OPERATION,
+     .delete_marker = "d"},
+    {0},
+};
+
+const hudic_builtin_rule *hudic_builtin_rule_named(const char *name) {
+    for (const hudic_builtin_rule *rule = hudic_builtin_rules; rule->name; rule++)
+        if (hudic_text_equal_fold(name, rule->name)) return rule;
+    return NULL;
+}
+
+static const char *within_model_package(const char *class_name) {
+    static const char *const packages[] = {"org.apache.hudi.common.model.",
+                                           "com.uber.hoodie.common.model."};
+    for (size_t i = 0; i < HUDIC_COUNT_OF(packages); i++)
+        if (hudic_text_starts_with(class_name, packages[i]))
+            return class_name + strlen(packages[i]);
+    return NULL;
+}
+
+const hudic_builtin_rule *hudic_builtin_rule_of_payload(const char *class_name) {
+    const char *name = within_model_package(class_name);
+    for (const hudic_builtin_rule *rule = hudic_builtin_rules; name && rule->name; rule++)
+        for (size_t i = 0; i < HUDIC_COUNT_OF(rule->payloads); i++)
+            if (rule->payloads[i] && strcmp(name, rule->payloads[i]) == 0) return rule;
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* The rules that hudic has without a plug-in. */
+#ifndef HUDIC_MERGE_RULES_BUILTIN_H
+#define HUDIC_MERGE_RULES_BUILTIN_H
+
+#include "merge/settings.h"
+
+#define HUDIC_DEBEZIUM_UNAVAILABLE "__debezium_unavailable_value"
+
+typedef struct {
+    const char *name;
+    const char *payloads[2]; /* the classes that it stands for, under Hudi's model package */
+    hudic_rule_traits traits;
+    const char *ordering_field; /* in place of the table's */
+    const char *delete_field, *delete_marker;
+} hudic_builtin_rule;
+
+/* Ends with an entry that has no name. */
+extern const hudic_builtin_rule hudic_builtin_rules[];
+
+const hudic_builtin_rule *hudic_builtin_rule_named(const char *name);
+const hudic_builtin_rule *hudic_builtin_rule_of_payload(const char *class_name);
+
+/* `hudic.merge.columns`, built on the public interface for rules. */
+extern const hudic_rule hudic_columns_rule;
+
+#endif
