@@ -2,11 +2,17 @@
 
 file(GLOB test_sources CONFIGURE_DEPENDS tests/unit/test_*.c)
 file(GLOB support_sources CONFIGURE_DEPENDS tests/unit/support/*.c)
-add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC src tests/unit)
-target_include_directories(test_support SYSTEM PUBLIC ${HUDIC_SYSTEM_INCLUDES})
-target_compile_definitions(test_support PUBLIC ${HUDIC_FEATURES})
-target_link_libraries(test_support PUBLIC hudic_static ${HUDIC_CMOCKA})
+add_library(test_base INTERFACE)
+target_include_directories(test_base INTERFACE src tests/unit)
+target_include_directories(test_base SYSTEM INTERFACE ${HUDIC_SYSTEM_INCLUDES})
+target_compile_definitions(test_base INTERFACE ${HUDIC_FEATURES})
+target_link_libraries(test_base INTERFACE hudic_static ${HUDIC_CMOCKA})
+if(support_sources)
+  add_library(test_support STATIC ${support_sources})
+  target_link_libraries(test_support PUBLIC test_base)
+else()
+  add_library(test_support ALIAS test_base)
+endif()
 
 # Those that `make test` also runs under ThreadSanitizer.
 add_custom_target(thread_tests)
