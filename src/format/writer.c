@@ -15,6 +15,7 @@ static const struct {
     {"excel", &hudic_excel_format, {NULL}},
     {"jsonl", &hudic_jsonl_format, {"jsonl", "ndjson", "json"}},
     {"arrow", &hudic_arrow_format, {"arrow", "arrows"}},
+    {"parquet", &hudic_parquet_format, {"parquet", "pq"}},
 };
 
 const char *hudic_writer_format_of(const char *path) {

@@ -1,0 +1,28 @@
+/* The Parquet schema of the output. Every field is optional except the keys of maps, and lists and
+ * maps take the standard three levels. */
+#ifndef HUDIC_FORMAT_PARQUET_WRITE_SCHEMA_H
+#define HUDIC_FORMAT_PARQUET_WRITE_SCHEMA_H
+
+#include "column/field.h"
+
+typedef struct {
+    const hudic_field *field;
+    int physical_type;
+    size_t width;                 /* of a stored value; 0 for text and binary */
+    size_t path_depth;            /* its path: how many names, */
+    size_t path_start, path_size; /* and where they are in `paths` */
+} hudic_output_leaf;
+
+typedef struct {
+    hudic_buffer elements, paths; /* the items of lists in the footer */
+    size_t element_count;
+    hudic_output_leaf *leaves;
+    size_t leaf_count;
+} hudic_output_schema;
+
+/* The caller releases `out`, also after a failure. */
+hudic_status hudic_output_schema_build(hudic_context *ctx, const hudic_field *schema,
+                                       hudic_output_schema *out, hudic_error *err);
+void hudic_output_schema_release(hudic_output_schema *schema);
+
+#endif
