@@ -33,4 +33,10 @@ typedef enum {
 hudic_status hudic_decompress(hudic_scratch *scratch, hudic_codec codec, hudic_bytes in,
                               size_t size, hudic_buffer *out, hudic_error *err);
 
+/* The same, but appends to `out`. If `verified`, a checksum over `in` has held, and the codec's own
+ * need not be computed. */
+hudic_status hudic_decompress_append(hudic_scratch *scratch, hudic_codec codec, hudic_bytes in,
+                                     size_t size, bool verified, hudic_buffer *out,
+                                     hudic_error *err);
+
 #endif
