@@ -27,9 +27,8 @@ static inline void hudic_pen_lift(const hudic_pen *pen) {
     if (pen->at) pen->buffer->size = (size_t)(pen->at - (char *)pen->buffer->data);
 }
 
-/* `size` is above zero. */
 static inline bool hudic_pen_room(hudic_pen *pen, size_t size) {
-    if (__builtin_expect((uintptr_t)pen->end - (uintptr_t)pen->at >= size, 1)) return true;
+    if (__builtin_expect(pen->at && (size_t)(pen->end - pen->at) >= size, 1)) return true;
     hudic_pen_lift(pen);
     *pen = hudic_pen_on(pen->buffer, size);
     return pen->at != NULL;
