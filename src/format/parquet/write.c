@@ -8,6 +8,7 @@
 #define GROUP_ROWS ((uint64_t)1024 * 1024)
 #define SHARE_OF_LIMIT 8 /* a row group takes one part of the limit, and dictionaries another */
 #define LEAST_PAGE_ROWS 1024
+#define CODEC_ZSTD 6
 
 /* Fields of FileMetaData, RowGroup, ColumnChunk, ColumnMetaData and PageEncodingStats. */
 enum { FILE_VERSION = 1, FILE_SCHEMA, FILE_ROWS, FILE_GROUPS, FILE_CREATED_BY = 6, FILE_ORDERS };
@@ -121,9 +122,10 @@ static void append_page_count(hudic_buffer *out, int type, int encoding, size_t 
 static void put_page_counts(hudic_thrift_writer *column, const chunk *sum) {
     size_t kinds = (sum->indexed_pages ? 2 : 0) + (sum->plain_pages > 0);
     hudic_thrift_put_list(column, COLUMN_PAGE_COUNTS, HUDIC_THRIFT_STRUCT, kinds);
-    append_page_count(column->out, PAGE_DICTIONARY, ENCODING_PLAIN, sum->indexed_pages > 0);
-    append_page_count(column->out, PAGE_DATA, ENCODING_RLE_DICTIONARY, sum->indexed_pages);
-    append_page_count(column->out, PAGE_DATA, ENCODING_PLAIN, sum->plain_pages);
+    append_page_count(column->out, HUDIC_PQ_DICTIONARY_PAGE, HUDIC_PQ_PLAIN,
+                      sum->indexed_pages > 0);
+    append_page_count(column->out, HUDIC_PQ_DATA_PAGE, HUDIC_PQ_RLE_DICTIONARY, sum->indexed_pages);
+    append_page_count(column->out, HUDIC_PQ_DATA_PAGE, HUDIC_PQ_PLAIN, sum->plain_pages);
 }
 
 static void describe_chunk(parquet_file *file, const hudic_output_leaf *leaf, const chunk *sum) {
@@ -133,9 +135,9 @@ static void describe_chunk(parquet_file *file, const hudic_output_leaf *leaf, co
     hudic_thrift_writer column = hudic_thrift_put_struct(&outer, CHUNK_METADATA);
     hudic_thrift_put_i32(&column, COLUMN_TYPE, leaf->physical_type);
     hudic_thrift_put_list(&column, COLUMN_ENCODINGS, HUDIC_THRIFT_I32, sum->indexed_pages ? 3 : 2);
-    hudic_thrift_append_integer(out, ENCODING_PLAIN);
-    hudic_thrift_append_integer(out, ENCODING_RLE);
-    if (sum->indexed_pages) hudic_thrift_append_integer(out, ENCODING_RLE_DICTIONARY);
+    hudic_thrift_append_integer(out, HUDIC_PQ_PLAIN);
+    hudic_thrift_append_integer(out, HUDIC_PQ_RLE);
+    if (sum->indexed_pages) hudic_thrift_append_integer(out, HUDIC_PQ_RLE_DICTIONARY);
     hudic_thrift_put_list(&column, COLUMN_PATH, HUDIC_THRIFT_BINARY, leaf->path_depth);
     hudic_buffer_append(out, file->schema.paths.data + leaf->path_start, leaf->path_size);
     hudic_thrift_put_i32(&column, COLUMN_CODEC, CODEC_ZSTD);

@@ -59,15 +59,15 @@ static void put_header(const compressor *work, int type, const hudic_output_page
     hudic_thrift_put_i32(&header, COMPRESSED_SIZE, (int32_t)compressed->size);
     hudic_thrift_put_i32(&header, CRC,
                          (int32_t)libdeflate_crc32(0, compressed->data, compressed->size));
-    bool is_data = type == PAGE_DATA;
+    bool is_data = type == HUDIC_PQ_DATA_PAGE;
     hudic_thrift_writer inner =
         hudic_thrift_put_struct(&header, is_data ? DATA_HEADER : DICTIONARY_HEADER);
     hudic_thrift_put_i32(&inner, VALUE_COUNT, (int32_t)page->value_count);
     hudic_thrift_put_i32(&inner, ENCODING,
-                         page->uses_dictionary ? ENCODING_RLE_DICTIONARY : ENCODING_PLAIN);
+                         page->uses_dictionary ? HUDIC_PQ_RLE_DICTIONARY : HUDIC_PQ_PLAIN);
     if (is_data) {
-        hudic_thrift_put_i32(&inner, DEFINITION_ENCODING, ENCODING_RLE);
-        hudic_thrift_put_i32(&inner, REPETITION_ENCODING, ENCODING_RLE);
+        hudic_thrift_put_i32(&inner, DEFINITION_ENCODING, HUDIC_PQ_RLE);
+        hudic_thrift_put_i32(&inner, REPETITION_ENCODING, HUDIC_PQ_RLE);
     }
     hudic_thrift_put_end(&inner);
     hudic_thrift_put_end(&header);
@@ -90,7 +90,7 @@ hudic_status hudic_output_dictionary_page(hudic_output_dictionary *dictionary, h
     compressor work = compressor_for(out->ctx);
     *page =
         (hudic_output_page){.value_count = hudic_output_dictionary_copy(dictionary, &work.body)};
-    hudic_status status = append_page(&work, PAGE_DICTIONARY, page, out, err);
+    hudic_status status = append_page(&work, HUDIC_PQ_DICTIONARY_PAGE, page, out, err);
     release_compressor(&work);
     return status;
 }
@@ -120,7 +120,7 @@ static hudic_status encode_page(encoder *job, const hudic_column *values,
         hudic_output_append_indices(body, job->indices, values->length);
     else
         hudic_output_append_plain(body, values);
-    HUDIC_TRY(append_page(&job->work, PAGE_DATA, &page, job->piece, err));
+    HUDIC_TRY(append_page(&job->work, HUDIC_PQ_DATA_PAGE, &page, job->piece, err));
     memcpy(job->piece->data + job->leaf * sizeof page, &page, sizeof page);
     return HUDIC_OK;
 }

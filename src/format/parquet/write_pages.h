@@ -2,6 +2,7 @@
 #ifndef HUDIC_FORMAT_PARQUET_WRITE_PAGES_H
 #define HUDIC_FORMAT_PARQUET_WRITE_PAGES_H
 
+#include "format/parquet/page.h"
 #include "format/parquet/write_statistics.h"
 #include "format/parquet/write_values.h"
 

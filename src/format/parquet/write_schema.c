@@ -17,31 +17,60 @@ enum {
     ELEMENT_LOGICAL_TYPE = 10
 };
 
+/* Members of LogicalType, and values of ConvertedType. */
+enum {
+    LOGICAL_STRING = 1,
+    LOGICAL_MAP,
+    LOGICAL_LIST,
+    LOGICAL_DECIMAL = 5,
+    LOGICAL_DATE,
+    LOGICAL_TIME,
+    LOGICAL_TIMESTAMP,
+    LOGICAL_INTEGER = 10,
+    LOGICAL_UNKNOWN,
+    LOGICAL_FLOAT16 = 15
+};
+enum {
+    CONVERTED_UTF8,
+    CONVERTED_MAP,
+    CONVERTED_LIST = 3,
+    CONVERTED_DECIMAL = 5,
+    CONVERTED_DATE,
+    CONVERTED_TIMESTAMP_MILLIS = 9,
+    CONVERTED_TIMESTAMP_MICROS,
+    CONVERTED_UINT_8,
+    CONVERTED_UINT_16,
+    CONVERTED_UINT_32,
+    CONVERTED_UINT_64,
+    CONVERTED_INT_8,
+    CONVERTED_INT_16
+};
+
 typedef struct {
     int physical, logical, converted;
 } stored_type;
 
 static const stored_type stored_types[] = {
-    [HUDIC_TYPE_NULL] = {PQ_INT32, LOGICAL_UNKNOWN, NONE},
-    [HUDIC_TYPE_BOOL] = {PQ_BOOLEAN, NONE, NONE},
-    [HUDIC_TYPE_INT8] = {PQ_INT32, LOGICAL_INTEGER, CONVERTED_INT_8},
-    [HUDIC_TYPE_INT16] = {PQ_INT32, LOGICAL_INTEGER, CONVERTED_INT_16},
-    [HUDIC_TYPE_INT32] = {PQ_INT32, NONE, NONE},
-    [HUDIC_TYPE_INT64] = {PQ_INT64, NONE, NONE},
-    [HUDIC_TYPE_UINT8] = {PQ_INT32, LOGICAL_INTEGER, CONVERTED_UINT_8},
-    [HUDIC_TYPE_UINT16] = {PQ_INT32, LOGICAL_INTEGER, CONVERTED_UINT_16},
-    [HUDIC_TYPE_UINT32] = {PQ_INT32, LOGICAL_INTEGER, CONVERTED_UINT_32},
-    [HUDIC_TYPE_UINT64] = {PQ_INT64, LOGICAL_INTEGER, CONVERTED_UINT_64},
-    [HUDIC_TYPE_FLOAT16] = {PQ_FIXED, LOGICAL_FLOAT16, NONE},
-    [HUDIC_TYPE_FLOAT32] = {PQ_FLOAT, NONE, NONE},
-    [HUDIC_TYPE_FLOAT64] = {PQ_DOUBLE, NONE, NONE},
-    [HUDIC_TYPE_DECIMAL] = {PQ_FIXED, LOGICAL_DECIMAL, CONVERTED_DECIMAL},
-    [HUDIC_TYPE_DATE] = {PQ_INT32, LOGICAL_DATE, CONVERTED_DATE},
-    [HUDIC_TYPE_TIME32] = {PQ_INT32, LOGICAL_TIME, NONE},
-    [HUDIC_TYPE_TIME64] = {PQ_INT64, LOGICAL_TIME, NONE},
-    [HUDIC_TYPE_TIMESTAMP] = {PQ_INT64, LOGICAL_TIMESTAMP, NONE},
-    [HUDIC_TYPE_STRING] = {PQ_BYTE_ARRAY, LOGICAL_STRING, CONVERTED_UTF8},
-    [HUDIC_TYPE_BINARY] = {PQ_BYTE_ARRAY, NONE, NONE},
+    [HUDIC_TYPE_NULL] = {HUDIC_PQ_INT32, LOGICAL_UNKNOWN, NONE},
+    [HUDIC_TYPE_BOOL] = {HUDIC_PQ_BOOLEAN, NONE, NONE},
+    [HUDIC_TYPE_INT8] = {HUDIC_PQ_INT32, LOGICAL_INTEGER, CONVERTED_INT_8},
+    [HUDIC_TYPE_INT16] = {HUDIC_PQ_INT32, LOGICAL_INTEGER, CONVERTED_INT_16},
+    [HUDIC_TYPE_INT32] = {HUDIC_PQ_INT32, NONE, NONE},
+    [HUDIC_TYPE_INT64] = {HUDIC_PQ_INT64, NONE, NONE},
+    [HUDIC_TYPE_UINT8] = {HUDIC_PQ_INT32, LOGICAL_INTEGER, CONVERTED_UINT_8},
+    [HUDIC_TYPE_UINT16] = {HUDIC_PQ_INT32, LOGICAL_INTEGER, CONVERTED_UINT_16},
+    [HUDIC_TYPE_UINT32] = {HUDIC_PQ_INT32, LOGICAL_INTEGER, CONVERTED_UINT_32},
+    [HUDIC_TYPE_UINT64] = {HUDIC_PQ_INT64, LOGICAL_INTEGER, CONVERTED_UINT_64},
+    [HUDIC_TYPE_FLOAT16] = {HUDIC_PQ_FIXED, LOGICAL_FLOAT16, NONE},
+    [HUDIC_TYPE_FLOAT32] = {HUDIC_PQ_FLOAT, NONE, NONE},
+    [HUDIC_TYPE_FLOAT64] = {HUDIC_PQ_DOUBLE, NONE, NONE},
+    [HUDIC_TYPE_DECIMAL] = {HUDIC_PQ_FIXED, LOGICAL_DECIMAL, CONVERTED_DECIMAL},
+    [HUDIC_TYPE_DATE] = {HUDIC_PQ_INT32, LOGICAL_DATE, CONVERTED_DATE},
+    [HUDIC_TYPE_TIME32] = {HUDIC_PQ_INT32, LOGICAL_TIME, NONE},
+    [HUDIC_TYPE_TIME64] = {HUDIC_PQ_INT64, LOGICAL_TIME, NONE},
+    [HUDIC_TYPE_TIMESTAMP] = {HUDIC_PQ_INT64, LOGICAL_TIMESTAMP, NONE},
+    [HUDIC_TYPE_STRING] = {HUDIC_PQ_BYTE_ARRAY, LOGICAL_STRING, CONVERTED_UTF8},
+    [HUDIC_TYPE_BINARY] = {HUDIC_PQ_BYTE_ARRAY, NONE, NONE},
     [HUDIC_TYPE_LIST] = {NONE, LOGICAL_LIST, CONVERTED_LIST},
     [HUDIC_TYPE_MAP] = {NONE, LOGICAL_MAP, CONVERTED_MAP},
     [HUDIC_TYPE_STRUCT] = {NONE, NONE, NONE},
@@ -50,7 +79,7 @@ static const stored_type stored_types[] = {
 static stored_type stored_type_of(const hudic_field *field) {
     stored_type type = stored_types[field->type];
     if (field->type == HUDIC_TYPE_DECIMAL && field->precision <= 18)
-        type.physical = field->precision <= 9 ? PQ_INT32 : PQ_INT64;
+        type.physical = field->precision <= 9 ? HUDIC_PQ_INT32 : HUDIC_PQ_INT64;
     /* The older annotations can only say UTC. */
     if (field->type == HUDIC_TYPE_TIMESTAMP && field->utc && field->unit != HUDIC_NANOS)
         type.converted =
@@ -87,7 +116,7 @@ static void put_element(hudic_output_schema *out, const hudic_field *field, cons
     stored_type type = stored_type_of(field);
     hudic_thrift_writer element = {.out = &out->elements};
     if (type.physical != NONE) hudic_thrift_put_i32(&element, ELEMENT_TYPE, type.physical);
-    if (type.physical == PQ_FIXED)
+    if (type.physical == HUDIC_PQ_FIXED)
         hudic_thrift_put_i32(&element, ELEMENT_TYPE_LENGTH, (int32_t)hudic_type_width(field->type));
     if (repetition != NONE) hudic_thrift_put_i32(&element, ELEMENT_REPETITION, repetition);
     hudic_thrift_put_binary(&element, ELEMENT_NAME, hudic_bytes_of(name));
@@ -122,10 +151,10 @@ static hudic_status add_leaf(hudic_output_schema *out, const hudic_field *field,
     if (!HUDIC_RESERVE(ctx, out->leaves, out->leaf_count + 1)) return hudic_no_memory(ctx, err);
     hudic_output_leaf *leaf = &out->leaves[out->leaf_count++];
     leaf->field = field;
-    leaf->physical_type = stored_type_of(field).physical;
+    leaf->physical_type = (hudic_pq_physical)stored_type_of(field).physical;
     leaf->width = hudic_type_width(field->type);
-    if (leaf->physical_type == PQ_INT32) leaf->width = sizeof(int32_t);
-    if (leaf->physical_type == PQ_INT64) leaf->width = sizeof(int64_t);
+    if (leaf->physical_type == HUDIC_PQ_INT32) leaf->width = sizeof(int32_t);
+    if (leaf->physical_type == HUDIC_PQ_INT64) leaf->width = sizeof(int64_t);
     leaf->path_start = out->paths.size;
     leaf->path_depth = append_path(&out->paths, path);
     leaf->path_size = out->paths.size - leaf->path_start;
@@ -143,8 +172,8 @@ static hudic_status add_members(hudic_output_schema *out, const hudic_field *fie
                           path ? "a struct" : "rows");
     for (size_t i = 0; i < field->child_count; i++) {
         const hudic_field *member = &field->children[i];
-        HUDIC_TRY_CTX(add_field(out, member, (step){path, member->name}, PQ_OPTIONAL, err), err,
-                      "%s", member->name);
+        HUDIC_TRY_CTX(add_field(out, member, (step){path, member->name}, HUDIC_PQ_OPTIONAL, err),
+                      err, "%s", member->name);
     }
     return HUDIC_OK;
 }
@@ -155,10 +184,10 @@ static hudic_status add_items(hudic_output_schema *out, const hudic_field *list,
     bool is_map = list->type == HUDIC_TYPE_MAP;
     const hudic_field group = {.type = HUDIC_TYPE_STRUCT, .child_count = is_map ? 2 : 1};
     const step middle = {path, is_map ? "key_value" : "list"};
-    put_element(out, &group, middle.name, PQ_REPEATED);
-    if (!is_map) return add_field(out, item, (step){&middle, "element"}, PQ_OPTIONAL, err);
-    HUDIC_TRY(add_field(out, &item->children[0], (step){&middle, "key"}, PQ_REQUIRED, err));
-    return add_field(out, &item->children[1], (step){&middle, "value"}, PQ_OPTIONAL, err);
+    put_element(out, &group, middle.name, HUDIC_PQ_REPEATED);
+    if (!is_map) return add_field(out, item, (step){&middle, "element"}, HUDIC_PQ_OPTIONAL, err);
+    HUDIC_TRY(add_field(out, &item->children[0], (step){&middle, "key"}, HUDIC_PQ_REQUIRED, err));
+    return add_field(out, &item->children[1], (step){&middle, "value"}, HUDIC_PQ_OPTIONAL, err);
 }
 
 static hudic_status add_field(hudic_output_schema *out, const hudic_field *field, step here,

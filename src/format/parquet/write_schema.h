@@ -3,11 +3,11 @@
 #ifndef HUDIC_FORMAT_PARQUET_WRITE_SCHEMA_H
 #define HUDIC_FORMAT_PARQUET_WRITE_SCHEMA_H
 
-#include "column/field.h"
+#include "format/parquet/schema.h"
 
 typedef struct {
     const hudic_field *field;
-    int physical_type;
+    hudic_pq_physical physical_type;
     size_t width;                 /* of a stored value; 0 for text and binary */
     size_t path_depth;            /* its path: how many names, */
     size_t path_start, path_size; /* and where they are in `paths` */

@@ -110,8 +110,8 @@ static void drop_last_character(hudic_output_bound *bound) {
     }
 }
 
-/* Makes a cut value greater than all that start with it, and keeps text valid: raises the last
- * byte that can be raised within the same kind of UTF-8 byte, and ends with that character. */
+/* Makes a cut value greater than all that start with it, by raising its last byte. Where that would
+ * overflow, or break UTF-8, the value is first made shorter. False if nothing is left. */
 static bool round_up(hudic_output_bound *bound, bool is_text) {
     if (is_text) drop_last_character(bound);
     while (bound->size) {

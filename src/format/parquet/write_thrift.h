@@ -2,9 +2,7 @@
 #ifndef HUDIC_FORMAT_PARQUET_WRITE_THRIFT_H
 #define HUDIC_FORMAT_PARQUET_WRITE_THRIFT_H
 
-#include "base/buffer.h"
-#include "base/cursor.h"
-#include "format/parquet/write_enums.h"
+#include "format/parquet/thrift.h"
 
 /* One struct. Start an outermost one, or an item of a list, as `{.out = buffer}`. Its fields must
  * come with rising ids, at most 15 apart. */
