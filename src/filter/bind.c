@@ -283,13 +283,14 @@ static hudic_predicate *bind_test(binder *b, const hudic_expression *test, bool 
         [HUDIC_FILTER_GT] = HUDIC_GREATER, [HUDIC_FILTER_GE] = HUDIC_GREATER | HUDIC_EQUAL,
     };
     operand values[3] = {{0}};
-    const hudic_expression *item = test->first;
-    for (size_t i = 0; item && i < HUDIC_COUNT_OF(values); i++, item = item->next)
+    if (!bind_operand(b, test->first, &values[0])) return NULL;
+    const hudic_expression *item = test->first->next;
+    if (test->op == HUDIC_FILTER_IN) return bind_in(b, values[0], item, negated);
+    for (size_t i = 1; item && i < HUDIC_COUNT_OF(values); i++, item = item->next)
         if (!bind_operand(b, item, &values[i])) return NULL;
     switch (test->op) {
     case HUDIC_FILTER_SAME: return bind_same(b, values[0], values[1], negated);
     case HUDIC_FILTER_IS_NULL: return null_test(b, values[0], negated);
-    case HUDIC_FILTER_IN: return bind_in(b, values[0], test->first->next, negated);
     case HUDIC_FILTER_BETWEEN: return bind_between(b, values, negated);
     case HUDIC_FILTER_LIKE: return bind_like(b, values[0], values[1], negated);
     default: return compare(b, values[0], orders[test->op], values[1], negated);

@@ -96,8 +96,9 @@ static void mark_bound(const hudic_predicate *node, const hudic_column *view, co
     if (range.min <= range.max) mark_between(view, range.min, range.max, found);
 }
 
-static void mark_equal_bytes(const hudic_column *view, hudic_bytes wanted, const uint8_t *mask,
-                             uint8_t *restrict found) {
+/* Marks the values that start with `wanted` and have at most `extra` bytes more. */
+static void mark_start(const hudic_column *view, hudic_bytes wanted, size_t extra,
+                       const uint8_t *mask, uint8_t *restrict found) {
     /* Most values differ in size or in the first word, which the slack makes safe to read. */
     uint64_t head = 0;
     uint64_t head_bits = wanted.size < 8 ? (UINT64_C(1) << 8 * wanted.size) - 1 : UINT64_MAX;
@@ -105,11 +106,11 @@ static void mark_equal_bytes(const hudic_column *view, hudic_bytes wanted, const
     const int32_t *offsets = view->offsets;
     for (size_t i = 0; i < view->length; i++) {
         const uint8_t *value = view->values + offsets[i];
-        bool equal = ((size_t)(offsets[i + 1] - offsets[i]) == wanted.size) &
-                     ((hudic_load_le64(value) & head_bits) == head);
-        if (wanted.size > 8 && equal && mask[i])
-            equal = memcmp(value + 8, wanted.data + 8, wanted.size - 8) == 0;
-        found[i] |= equal;
+        bool matches = ((size_t)(offsets[i + 1] - offsets[i]) - wanted.size <= extra) &
+                       ((hudic_load_le64(value) & head_bits) == head);
+        if (wanted.size > 8 && matches && mask[i])
+            matches = memcmp(value + 8, wanted.data + 8, wanted.size - 8) == 0;
+        found[i] |= matches;
     }
 }
 
@@ -121,7 +122,7 @@ static void mark_set(block *b, const hudic_predicate *set, const hudic_column *v
             b->found[i] = b->numbers[i] != HUDIC_NO_KEY;
     } else if (hudic_type_is_bytes(view->field->type)) {
         for (size_t i = 0; i < set->count; i++)
-            mark_equal_bytes(view, set->values[i].bytes, mask, b->found);
+            mark_start(view, set->values[i].bytes, 0, mask, b->found);
     } else if (set->count <= LARGEST_SCANNED_SET) {
         for (size_t i = 0; i < set->count; i++)
             mark_between(view, set->values[i].rank, set->values[i].rank, b->found);
@@ -137,8 +138,7 @@ static void mark_set(block *b, const hudic_predicate *set, const hudic_column *v
 static void mark_like(const hudic_like *like, const hudic_column *view, const uint8_t *mask,
                       uint8_t *found) {
     if (hudic_like_is_prefix(like))
-        for (size_t i = 0; i < view->length; i++)
-            found[i] = mask[i] && hudic_like_has_prefix(like, hudic_column_bytes(view, i));
+        mark_start(view, like->prefix, INT32_MAX, mask, found);
     else
         for (size_t i = 0; i < view->length; i++)
             found[i] = mask[i] && hudic_like_matches(like, hudic_column_bytes(view, i));
@@ -229,9 +229,8 @@ static void narrow(block *b, const hudic_predicate *node, uint8_t *mask) {
 hudic_status hudic_predicate_test(hudic_context *ctx, const hudic_predicate *predicate,
                                   const hudic_column *const *columns, size_t rows, uint8_t *passes,
                                   hudic_error *err) {
-    uint8_t *spare = NULL;
-    if (predicate->or_nesting && !(spare = hudic_alloc(ctx, predicate->or_nesting, 2 * BLOCK)))
-        return hudic_no_memory(ctx, err);
+    uint8_t *spare = hudic_alloc(ctx, predicate->or_nesting, 2 * BLOCK);
+    if (!spare) return hudic_no_memory(ctx, err);
     block b; /* too large to clear for each call */
     b.columns = columns;
     b.spare = spare;

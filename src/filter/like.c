@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define ANY_CHARACTER 0xff /* stands for _ in a piece: UTF-8 has no such byte */
+#define SHORT_TEXT 128
 
 hudic_status hudic_like_compile(hudic_arena *arena, hudic_bytes pattern, hudic_like *out,
                                 hudic_error *err) {
@@ -81,11 +82,21 @@ static bool take_back(hudic_cursor *text, hudic_bytes piece) {
     return true;
 }
 
+/* memmem() builds a table for each call, which only long text pays back. */
+static const uint8_t *find(hudic_cursor text, hudic_bytes piece) {
+    size_t size = hudic_cursor_left(&text);
+    if (size > SHORT_TEXT) return memmem(text.pos, size, piece.data, piece.size);
+    if (size < piece.size) return NULL;
+    const uint8_t *end = text.end - piece.size + 1;
+    for (const uint8_t *at = text.pos; (at = memchr(at, piece.data[0], (size_t)(end - at))); at++)
+        if (memcmp(at, piece.data, piece.size) == 0) return at;
+    return NULL;
+}
+
 /* The first place is as good as any later one, so nothing is ever tried again. */
 static bool take_first_match(hudic_cursor *text, const hudic_like_piece *piece) {
     if (!piece->has_wildcard) {
-        const uint8_t *found =
-            memmem(text->pos, hudic_cursor_left(text), piece->bytes.data, piece->bytes.size);
+        const uint8_t *found = find(*text, piece->bytes);
         if (found) text->pos = found + piece->bytes.size;
         return found != NULL;
     }

@@ -140,7 +140,7 @@ static hudic_status fetch_zones(pruner *p, const hudic_subject *subject, const h
 static hudic_status prune_leaf(pruner *p, const hudic_predicate *node, range_list *out) {
     if (node->kind == HUDIC_NODE_PAIR || hudic_type_is_nested(node->subject->field->type))
         return add_range(p, out, 0, p->rows);
-    const hudic_zones *zones;
+    const hudic_zones *zones = &(hudic_zones){0};
     HUDIC_TRY(fetch_zones(p, node->subject, &zones));
     uint64_t first = 0;
     for (size_t i = 0; i < zones->count; i++) {

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "filter/like.h"
 #include "filter/predicate.h"
 #include "support/spelled.h"
 
@@ -243,6 +244,25 @@ static void test_nesting(void **state) {
     assert_int_equal(try_sql(repeated("NOT ", "ok", "", 99999), &predicate, NULL), HUDIC_TOO_LARGE);
 }
 
+static void test_like_on_long_text(void **state) {
+    (void)state;
+    static const struct {
+        const char *pattern;
+        bool matches;
+    } rows[] = {{"%aab%", true}, {"%a_ba%", true}, {"%bab%", false}, {"a%b%b%a", false}};
+    hudic_bytes text = hudic_bytes_of(repeated("a", "b", "a", 5000));
+    hudic_like like;
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        assert_int_equal(hudic_like_compile(&arena, hudic_bytes_of(rows[i].pattern), &like, NULL),
+                         HUDIC_OK);
+        if (hudic_like_matches(&like, text) != rows[i].matches) fail_msg("%s", rows[i].pattern);
+    }
+    /* This would never end if earlier pieces were tried again. */
+    hudic_bytes pattern = hudic_bytes_of(repeated("%a_", "%c%", "", 100));
+    assert_int_equal(hudic_like_compile(&arena, pattern, &like, NULL), HUDIC_OK);
+    assert_false(hudic_like_matches(&like, text));
+}
+
 static void push_name(hudic_filter_builder *builder, const char *name) {
     hudic_filter_push_column(builder, &name, 1);
 }
@@ -475,10 +495,11 @@ static void test_without_memory(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(test_rows_that_pass),   cmocka_unit_test(test_errors),
-        cmocka_unit_test(test_nesting),          cmocka_unit_test(test_builder),
-        cmocka_unit_test(test_builder_mistakes), cmocka_unit_test(test_candidates),
-        cmocka_unit_test(test_pruning),          cmocka_unit_test(test_without_memory),
+        cmocka_unit_test(test_rows_that_pass), cmocka_unit_test(test_errors),
+        cmocka_unit_test(test_nesting),        cmocka_unit_test(test_like_on_long_text),
+        cmocka_unit_test(test_builder),        cmocka_unit_test(test_builder_mistakes),
+        cmocka_unit_test(test_candidates),     cmocka_unit_test(test_pruning),
+        cmocka_unit_test(test_without_memory),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
