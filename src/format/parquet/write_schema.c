@@ -1,5 +1,6 @@
 #include "format/parquet/write_schema.h"
 
+#include "format/parquet/element.h"
 #include "format/parquet/write_thrift.h"
 
 #define NONE (-1)
