@@ -32,6 +32,11 @@ static const char *const known_keys[][4] = {
     {HUDIC_OPT_VALID_INSTANTS},
     {HUDIC_OPT_TABLE_WIDTH},
     {HUDIC_OPT_TABLE_ROWS},
+    {HUDIC_OPT_STORAGE_REQUESTS},
+    {HUDIC_OPT_STORAGE_RETRIES},
+    {HUDIC_OPT_STORAGE_TIMEOUT},
+    {HUDIC_OPT_STORAGE_CA_FILE},
+    {HUDIC_OPT_STORAGE_CONTAINER_ENDPOINT},
 };
 
 const char *hudic_option_key_name(const char *key) {

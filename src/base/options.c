@@ -23,6 +23,7 @@ void hudic_options_release(hudic_options *options) {
         hudic_free(options->items[i].value);
     }
     hudic_free(options->items);
+    hudic_host_storage_release(options->storage);
     hudic_free(options);
 }
 
@@ -81,9 +82,44 @@ hudic_status hudic_options_set_allocator(hudic_options *options, const hudic_all
     return HUDIC_OK;
 }
 
+hudic_host_storage *hudic_host_storage_retain(hudic_host_storage *storage) {
+    if (storage) storage->references++;
+    return storage;
+}
+
+void hudic_host_storage_release(hudic_host_storage *storage) {
+    if (!storage || --storage->references) return;
+    if (storage->calls.release) storage->calls.release(storage->calls.data);
+    hudic_free(storage);
+}
+
+static void replace_storage(hudic_options *options, hudic_host_storage *storage) {
+    hudic_host_storage_release(options->storage);
+    options->storage = storage;
+}
+
+hudic_status hudic_options_set_storage(hudic_options *options, const hudic_storage *storage,
+                                       hudic_error *err) {
+    if (!options) return HUDIC_FAIL(err, HUDIC_INVALID, "storage needs options to be set in");
+    hudic_host_storage *shared = NULL;
+    if (storage) {
+        if (storage->struct_size < offsetof(hudic_storage, release) || !storage->list ||
+            !storage->file_size || !storage->read)
+            return HUDIC_FAIL(err, HUDIC_INVALID,
+                              "storage must set struct_size, list, file_size and read");
+        shared = hudic_calloc(options->ctx, 1, sizeof *shared);
+        if (!shared) return hudic_no_memory(options->ctx, err);
+        shared->references = 1;
+        memcpy(&shared->calls, storage, HUDIC_MIN(storage->struct_size, sizeof *storage));
+    }
+    replace_storage(options, shared);
+    return HUDIC_OK;
+}
+
 static hudic_status lay_over(hudic_options *options, const hudic_options *over, hudic_error *err) {
     if (!over) return HUDIC_OK;
     if (over->allocator.allocate) options->allocator = over->allocator;
+    if (over->storage) replace_storage(options, hudic_host_storage_retain(over->storage));
     for (size_t i = 0; i < over->count; i++)
         HUDIC_TRY(hudic_options_put(options, over->items[i].key, over->items[i].value, err));
     return HUDIC_OK;

@@ -2,7 +2,10 @@
 #ifndef HUDIC_BASE_OPTIONS_H
 #define HUDIC_BASE_OPTIONS_H
 
+#include <stdatomic.h>
+
 #include "base/memory.h"
+#include "hudic/storage.h"
 
 #define HUDIC_OPT_QUERY_TYPE "hoodie.read.query.type"
 #define HUDIC_OPT_READ_OPTIMIZED "hoodie.read.use.read_optimized.mode"
@@ -30,6 +33,21 @@
 #define HUDIC_OPT_VALID_INSTANTS "hudic.valid.instants"
 #define HUDIC_OPT_TABLE_WIDTH "hudic.output.table.width"
 #define HUDIC_OPT_TABLE_ROWS "hudic.output.table.rows"
+#define HUDIC_OPT_STORAGE_REQUESTS "hudic.storage.requests"
+#define HUDIC_OPT_STORAGE_RETRIES "hudic.storage.retries"
+#define HUDIC_OPT_STORAGE_TIMEOUT "hudic.storage.timeout"
+#define HUDIC_OPT_STORAGE_CA_FILE "hudic.storage.ca.file"
+#define HUDIC_OPT_STORAGE_CONTAINER_ENDPOINT "hudic.storage.container.endpoint"
+
+/* The host's storage, which the copies of its options and their stores share. */
+typedef struct {
+    atomic_size_t references;
+    hudic_storage calls;
+} hudic_host_storage;
+
+/* Both accept NULL. */
+hudic_host_storage *hudic_host_storage_retain(hudic_host_storage *storage);
+void hudic_host_storage_release(hudic_host_storage *storage);
 
 typedef struct {
     char *key, *value;
@@ -40,6 +58,7 @@ struct hudic_options {
     hudic_option *items; /* aliases are stored under the name that hudic uses */
     size_t count;
     hudic_allocator allocator; /* zeroed: none */
+    hudic_host_storage *storage;
 };
 
 /* A copy of `under` with `over` laid on top. Either may be NULL. */

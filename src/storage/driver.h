@@ -6,14 +6,18 @@
 #include <stdatomic.h>
 
 #include "base/cursor.h"
+#include "base/options.h"
 #include "storage/storage.h"
 
+#define HUDIC_MAX_CONCURRENCY 1024
+
 /* The entries of a folder, in the order in which they were found. */
-typedef struct hudic_listing {
+struct hudic_listing {
     hudic_arena *arena;
     hudic_entry *entries;
     size_t count;
-} hudic_listing;
+    bool has_failed; /* an entry of the host's was refused */
+};
 
 hudic_status hudic_listing_add(hudic_listing *listing, hudic_bytes name, uint64_t size,
                                bool is_folder, hudic_error *err);
@@ -21,12 +25,18 @@ hudic_status hudic_listing_add(hudic_listing *listing, hudic_bytes name, uint64_
 typedef struct {
     hudic_status (*list)(hudic_store *store, const char *folder, hudic_listing *listing,
                          hudic_error *err);
-    /* Sets `file->size`. */
+    /* Sets `file->size`. A driver that has `open` does that there instead. */
     hudic_status (*measure)(hudic_file *file, hudic_error *err);
     /* The range is not empty, and lies within `file->size`. */
     hudic_status (*read)(hudic_file *file, uint64_t offset, size_t size, void *into,
                          hudic_error *err);
-    void (*close)(hudic_file *file);
+
+    /* The rest are optional. `read_all` saves the request that measuring would take. */
+    hudic_status (*read_all)(hudic_store *store, const char *path, size_t limit, hudic_buffer *out,
+                             hudic_error *err);
+    hudic_status (*open)(hudic_file *file, hudic_error *err);
+    void (*close)(hudic_file *file); /* also after `open` has failed */
+    void (*release)(void *state);
 } hudic_driver;
 
 struct hudic_store {
@@ -34,21 +44,36 @@ struct hudic_store {
     hudic_context *ctx;
     const hudic_driver *driver;
     char *location;
-    bool is_remote;
+    size_t concurrency;
+    void *state; /* the driver's */
 };
 
 struct hudic_file {
     hudic_context *ctx;
     hudic_store *store;
-    char *full_path; /* the store's location, then the path */
+    char *full_path;  /* the store's location, then the path */
+    const char *path; /* the end of `full_path` */
     uint64_t size;
-    atomic_int descriptor; /* of a local file, or -1 */
+    atomic_bool is_abandoned; /* nobody waits for the reads that are under way */
+    atomic_int descriptor;    /* of a local file, or -1 */
+    void *state;              /* the driver's */
 };
+
+/* A store with no driver yet. NULL means hudic_no_memory(). */
+hudic_store *hudic_store_create(hudic_context *ctx);
 
 /* The store's location and `path`, joined. NULL means hudic_no_memory(). */
 char *hudic_store_full_path(hudic_context *ctx, const hudic_store *store, const char *path);
 
-/* Sets the driver and the location of `store`, from a path or a file: URI. */
+/* As hudic_file_open() and hudic_store_read_all(), but they do not name the file. */
+hudic_status hudic_driver_open_file(hudic_context *ctx, hudic_store *store, const char *path,
+                                    uint64_t size, hudic_file **out, hudic_error *err);
+hudic_status hudic_driver_read_all(hudic_store *store, const char *path, size_t limit,
+                                   hudic_buffer *out, hudic_error *err);
+
+/* These fill in a new store. */
 hudic_status hudic_local_open(hudic_store *store, const char *location, hudic_error *err);
+hudic_status hudic_host_open(hudic_store *store, const char *location, hudic_host_storage *storage,
+                             hudic_error *err);
 
 #endif

@@ -7,8 +7,8 @@
 
 static hudic_status open_driver(hudic_store *store, const char *location,
                                 const hudic_options *options, hudic_error *err) {
-    (void)options;
     if (!location || !*location) return HUDIC_FAIL(err, HUDIC_INVALID, "the location is empty");
+    if (options && options->storage) return hudic_host_open(store, location, options->storage, err);
     size_t scheme_size = hudic_url_scheme_size(location);
     if (!scheme_size || !strncasecmp(location, "file:", 5))
         return hudic_local_open(store, location, err);
@@ -16,13 +16,17 @@ static hudic_status open_driver(hudic_store *store, const char *location,
                       (int)scheme_size, location);
 }
 
+hudic_store *hudic_store_create(hudic_context *ctx) {
+    hudic_store *store = hudic_alloc(ctx, 1, sizeof *store);
+    if (store) *store = (hudic_store){.references = 1, .ctx = ctx};
+    return store;
+}
+
 hudic_status hudic_store_open(hudic_context *ctx, const char *location,
                               const hudic_options *options, hudic_store **out, hudic_error *err) {
     *out = NULL;
-    hudic_store *store = hudic_calloc(ctx, 1, sizeof *store);
+    hudic_store *store = hudic_store_create(ctx);
     if (!store) return hudic_no_memory(ctx, err);
-    atomic_init(&store->references, 1);
-    store->ctx = ctx;
     hudic_status status = open_driver(store, location, options, err);
     if (status == HUDIC_OK)
         *out = store;
@@ -38,6 +42,7 @@ hudic_store *hudic_store_retain(hudic_store *store) {
 
 void hudic_store_release(hudic_store *store) {
     if (!store || atomic_fetch_sub(&store->references, 1) > 1) return;
+    if (store->state) store->driver->release(store->state);
     hudic_free(store->location);
     hudic_free(store);
 }
@@ -47,7 +52,11 @@ const char *hudic_store_location(const hudic_store *store) {
 }
 
 bool hudic_store_is_remote(const hudic_store *store) {
-    return store->is_remote;
+    return store->concurrency > 0;
+}
+
+size_t hudic_store_concurrency(const hudic_store *store) {
+    return store->concurrency;
 }
 
 static const char *separator_before(const hudic_store *store, const char *path) {
@@ -79,16 +88,25 @@ hudic_status hudic_listing_add(hudic_listing *listing, hudic_bytes name, uint64_
 }
 
 static int compare_entries(const void *a, const void *b) {
-    return strcmp(((const hudic_entry *)a)->name, ((const hudic_entry *)b)->name);
+    const hudic_entry *left = a, *right = b;
+    int order = strcmp(left->name, right->name);
+    return order ? order : right->is_folder - left->is_folder;
+}
+
+/* Object stores may name a folder on two pages, or keep an empty object as its marker. */
+static bool repeats(const hudic_entry *entry, const hudic_entry *before) {
+    return !strcmp(entry->name, before->name) &&
+           (entry->is_folder == before->is_folder || entry->size == 0);
 }
 
 static hudic_status sort_into_arena(const hudic_listing *listing, hudic_entry **entries,
                                     size_t *count, hudic_error *err) {
     *entries = hudic_arena_alloc(listing->arena, listing->count + 1, sizeof **entries);
     if (!*entries) return hudic_no_memory(listing->arena->ctx, err);
-    if (listing->count) memcpy(*entries, listing->entries, listing->count * sizeof **entries);
-    qsort(*entries, listing->count, sizeof **entries, compare_entries);
-    *count = listing->count;
+    if (listing->count) qsort(listing->entries, listing->count, sizeof **entries, compare_entries);
+    for (size_t i = 0; i < listing->count; i++)
+        if (i == 0 || !repeats(&listing->entries[i], &listing->entries[i - 1]))
+            (*entries)[(*count)++] = listing->entries[i];
     return HUDIC_OK;
 }
 
@@ -114,23 +132,32 @@ static hudic_status read_whole(hudic_file *file, size_t limit, hudic_buffer *out
     return hudic_file_read(file, 0, file->size, bytes, err);
 }
 
-hudic_status hudic_store_read_all(hudic_store *store, const char *path, size_t limit,
-                                  hudic_buffer *out, hudic_error *err) {
+hudic_status hudic_driver_read_all(hudic_store *store, const char *path, size_t limit,
+                                   hudic_buffer *out, hudic_error *err) {
+    if (store->driver->read_all) return store->driver->read_all(store, path, limit, out, err);
     hudic_file *file;
-    HUDIC_TRY(hudic_file_open(out->ctx, store, path, HUDIC_SIZE_UNKNOWN, &file, err));
+    HUDIC_TRY(hudic_driver_open_file(out->ctx, store, path, HUDIC_SIZE_UNKNOWN, &file, err));
     hudic_status status = read_whole(file, limit, out, err);
     hudic_file_close(file);
-    return name_file(status, store, path, err);
+    return status;
+}
+
+hudic_status hudic_store_read_all(hudic_store *store, const char *path, size_t limit,
+                                  hudic_buffer *out, hudic_error *err) {
+    return name_file(hudic_driver_read_all(store, path, limit, out, err), store, path, err);
 }
 
 static hudic_status prepare_file(hudic_file *file, const char *path, hudic_error *err) {
     file->full_path = hudic_store_full_path(file->ctx, file->store, path);
     if (!file->full_path) return hudic_no_memory(file->ctx, err);
-    return file->size == HUDIC_SIZE_UNKNOWN ? file->store->driver->measure(file, err) : HUDIC_OK;
+    file->path = file->full_path + strlen(file->full_path) - strlen(path);
+    const hudic_driver *driver = file->store->driver;
+    if (driver->open) return driver->open(file, err);
+    return file->size == HUDIC_SIZE_UNKNOWN ? driver->measure(file, err) : HUDIC_OK;
 }
 
-hudic_status hudic_file_open(hudic_context *ctx, hudic_store *store, const char *path,
-                             uint64_t size, hudic_file **out, hudic_error *err) {
+hudic_status hudic_driver_open_file(hudic_context *ctx, hudic_store *store, const char *path,
+                                    uint64_t size, hudic_file **out, hudic_error *err) {
     *out = NULL;
     hudic_file *file = hudic_calloc(ctx, 1, sizeof *file);
     if (!file) return hudic_no_memory(ctx, err);
@@ -143,12 +170,17 @@ hudic_status hudic_file_open(hudic_context *ctx, hudic_store *store, const char 
         *out = file;
     else
         hudic_file_close(file);
-    return name_file(status, store, path, err);
+    return status;
+}
+
+hudic_status hudic_file_open(hudic_context *ctx, hudic_store *store, const char *path,
+                             uint64_t size, hudic_file **out, hudic_error *err) {
+    return name_file(hudic_driver_open_file(ctx, store, path, size, out, err), store, path, err);
 }
 
 void hudic_file_close(hudic_file *file) {
     if (!file) return;
-    file->store->driver->close(file);
+    if (file->store->driver->close) file->store->driver->close(file);
     hudic_store_release(file->store);
     hudic_free(file->full_path);
     hudic_free(file);

@@ -19,6 +19,8 @@ void hudic_store_release(hudic_store *store);
 const char *hudic_store_location(const hudic_store *store);
 /* Whether each request takes so long that many should be in flight. */
 bool hudic_store_is_remote(const hudic_store *store);
+/* How many that is; 0 if the store is not remote. */
+size_t hudic_store_concurrency(const hudic_store *store);
 
 typedef struct {
     const char *name;
@@ -26,7 +28,8 @@ typedef struct {
     bool is_folder;
 } hudic_entry;
 
-/* The entries of one folder, sorted by name. Reads are counted in the arena's context. */
+/* The entries of one folder, sorted by name. Reads are counted in the arena's context. An object
+ * store has no empty folders, unless their writer left markers: they are HUDIC_NOT_FOUND. */
 hudic_status hudic_store_list(hudic_store *store, const char *folder, hudic_arena *arena,
                               hudic_entry **entries, size_t *count, hudic_error *err);
 
@@ -50,5 +53,39 @@ uint64_t hudic_file_size(const hudic_file *file);
  * for the faults of its content as well. */
 hudic_status hudic_file_read(hudic_file *file, uint64_t offset, size_t size, void *into,
                              hudic_error *err);
+
+/* ---- Fetching ahead ---- */
+
+/* A view of `store` for one scan, whose files take hints. It fetches on threads of its own, which
+ * are joined when it is released, and into memory of `ctx`. Without `use_threads`, hints still
+ * merge requests, which are made when their bytes are first read. A store that is not remote is its
+ * own view, and ignores hints. */
+hudic_status hudic_store_open_prefetching(hudic_context *ctx, hudic_store *store, bool use_threads,
+                                          hudic_store **out, hudic_error *err);
+
+/* The most memory that a view holds: a share of its context's limit. 0 for any other store. */
+size_t hudic_store_prefetch_budget(const hudic_store *store);
+
+typedef struct {
+    uint64_t offset, size;
+} hudic_range;
+
+typedef enum {
+    HUDIC_READ_ONCE, /* dropped soon after they have been read */
+    HUDIC_READ_AGAIN /* kept until they are forgotten, or a read needs the room */
+} hudic_read_intent;
+
+/* Hints that these ranges will be read soon, all at about the same pace, as the columns of a row
+ * group are. Earlier hints are fetched first. Ranges may overlap, and may pass the end of the file.
+ * Bytes that are held or on their way are not fetched again, so repeating a hint is cheap, and
+ * brings back what was dropped. A hint never fails: the read reports what went wrong.
+ *
+ * Open files with the same path share their hints, which end when the last one is closed. So a scan
+ * can open the files of its next slices and hint at them, before their readers exist. */
+void hudic_file_prefetch(hudic_file *file, const hudic_range *ranges, size_t count,
+                         hudic_read_intent intent);
+
+/* Hints that a range will not be read any more. */
+void hudic_file_forget(hudic_file *file, hudic_range range);
 
 #endif

@@ -1,0 +1,92 @@
+/* The driver for storage that the host brings. */
+#include "base/text.h"
+#include "storage/driver.h"
+
+static hudic_status add_checked(hudic_listing *listing, const char *name, uint64_t size,
+                                bool is_folder, hudic_error *err) {
+    bool had_failed = listing->has_failed;
+    listing->has_failed = true;
+    if (!name || !*name || strchr(name, '/') || !strcmp(name, ".") || !strcmp(name, ".."))
+        return HUDIC_FAIL(err, HUDIC_INVALID, "'%s' is not the name of an entry of a folder",
+                          name ? name : "");
+    HUDIC_TRY(hudic_listing_add(listing, hudic_bytes_of(name), size, is_folder, err));
+    listing->has_failed = had_failed;
+    return HUDIC_OK;
+}
+
+hudic_status hudic_listing_add_file(hudic_listing *listing, const char *name, uint64_t size,
+                                    hudic_error *err) {
+    return add_checked(listing, name, size, false, err);
+}
+
+hudic_status hudic_listing_add_folder(hudic_listing *listing, const char *name, hudic_error *err) {
+    return add_checked(listing, name, 0, true, err);
+}
+
+static const hudic_storage *calls_of(const hudic_store *store) {
+    return &((const hudic_host_storage *)store->state)->calls;
+}
+
+/* Passes on what the host reported, whose message may be missing, unended or unprintable. */
+static hudic_status adopt(hudic_status status, const hudic_error *reported, hudic_error *err) {
+    if (status == HUDIC_OK) return HUDIC_OK;
+    if (status < HUDIC_INVALID || status > HUDIC_PLUGIN) status = HUDIC_IO;
+    return HUDIC_FAIL(err, status, "%.*s", (int)sizeof reported->message,
+                      reported->message[0] ? reported->message : "the host's storage failed");
+}
+
+static hudic_status list_folder(hudic_store *store, const char *folder, hudic_listing *listing,
+                                hudic_error *err) {
+    hudic_context *ctx = listing->arena->ctx;
+    char *path = hudic_store_full_path(ctx, store, folder);
+    if (!path) return hudic_no_memory(ctx, err);
+    const hudic_storage *calls = calls_of(store);
+    hudic_error reported = {0};
+    hudic_status status = calls->list(calls->data, path, listing, &reported);
+    hudic_free(path);
+    hudic_count(ctx, HUDIC_COUNTER_READS, 1);
+    /* A host that overlooked a refused entry must not make the table look smaller. */
+    if (status == HUDIC_OK && listing->has_failed)
+        return HUDIC_FAIL(err, HUDIC_IO,
+                          "an entry of the folder could not be added to its listing");
+    return adopt(status, &reported, err);
+}
+
+static hudic_status measure_file(hudic_file *file, hudic_error *err) {
+    const hudic_storage *calls = calls_of(file->store);
+    hudic_error reported = {0};
+    return adopt(calls->file_size(calls->data, file->full_path, &file->size, &reported), &reported,
+                 err);
+}
+
+static hudic_status read_range(hudic_file *file, uint64_t offset, size_t size, void *into,
+                               hudic_error *err) {
+    const hudic_storage *calls = calls_of(file->store);
+    hudic_error reported = {0};
+    hudic_count(file->ctx, HUDIC_COUNTER_READS, 1);
+    hudic_count(file->ctx, HUDIC_COUNTER_BYTES_READ, size);
+    return adopt(calls->read(calls->data, file->full_path, offset, size, into, &reported),
+                 &reported, err);
+}
+
+static void release_storage(void *state) {
+    hudic_host_storage_release(state);
+}
+
+static const hudic_driver host_driver = {
+    .list = list_folder, .measure = measure_file, .read = read_range, .release = release_storage};
+
+hudic_status hudic_host_open(hudic_store *store, const char *location, hudic_host_storage *storage,
+                             hudic_error *err) {
+    char *copy = hudic_strdup(store->ctx, location);
+    if (!copy) return hudic_no_memory(store->ctx, err);
+    for (size_t size = strlen(copy); size > 1 && copy[size - 1] == '/'; size--) {
+        if (hudic_text_ends_with(copy, ":///") || hudic_text_ends_with(copy, "://")) break;
+        copy[size - 1] = '\0';
+    }
+    store->location = copy;
+    store->driver = &host_driver;
+    store->state = hudic_host_storage_retain(storage);
+    store->concurrency = HUDIC_MIN(storage->calls.concurrency, HUDIC_MAX_CONCURRENCY);
+    return HUDIC_OK;
+}
