@@ -10,6 +10,7 @@
 #define WINDOW_SIZE 262144 /* stays in the second-level cache */
 #define MAX_GAP 8192       /* unwanted bytes that cost less than a further read */
 #define PENDING 128        /* datums that are decoded together */
+#define MAX_GUESS 4194304  /* bytes reserved ahead in a column of text */
 #define CONTENT_HEAD 8     /* the version and the count */
 #define LENGTH_SIZE 4
 
@@ -88,12 +89,34 @@ static uint64_t stretch_end(const walk *w) {
     return end;
 }
 
+/* Spares the columns from growing step by step. Its guesses are modest, since the count of records
+ * is only a claim so far, and a failure is left for the decoding to meet. */
+static void reserve_for_selection(const walk *w, size_t datum_size) {
+    const hudic_field *fields = hudic_avro_schema_fields(w->records->block->schema);
+    size_t rows = HUDIC_MIN(w->selection->count - w->taken,
+                            (w->content_end - w->offset) / (LENGTH_SIZE + datum_size));
+    for (size_t i = 0; i < fields->child_count && rows > 0; i++) {
+        hudic_column *column = w->columns[i];
+        if (!column) continue;
+        if (hudic_column_reserve(w->ctx, column, rows, NULL) != HUDIC_OK) return;
+        if (!hudic_type_is_bytes(column->field->type)) continue;
+        size_t size = (size_t)column->offsets[column->length];
+        size_t guess = HUDIC_MIN(size * rows / column->length * 17 / 16, MAX_GUESS);
+        if (hudic_column_reserve_bytes(w->ctx, column, size + guess, NULL) != HUDIC_OK) return;
+    }
+}
+
 static hudic_status decode_pending(walk *w) {
-    size_t count = w->pending_count;
+    size_t count = w->pending_count, total = 0;
     w->pending_count = 0;
     if (count == 0) return HUDIC_OK;
-    return hudic_avro_decode(w->ctx, w->records->block->schema, w->pending, count, w->columns,
-                             w->err);
+    bool is_first = count == w->taken;
+    for (size_t i = 0; is_first && i < count; i++)
+        total += hudic_cursor_left(&w->pending[i]);
+    HUDIC_TRY(hudic_avro_decode(w->ctx, w->records->block->schema, w->pending, count, w->columns,
+                                w->err));
+    if (is_first) reserve_for_selection(w, total / count);
+    return HUDIC_OK;
 }
 
 static hudic_status overrun(const walk *w) {

@@ -1,0 +1,182 @@
+/* Walking an HFile's index down to its cells, in step with the keys that are looked for. */
+#include "format/hfile/blocks.h"
+
+#define PENDING 128   /* values that are decoded together */
+#define PLACE_SIZE 12 /* a block's offset and size, in an index */
+
+typedef struct {
+    uint64_t offset;
+    size_t size;
+    /* No key of the block is less, and no key of an earlier block is greater. */
+    hudic_bytes key;
+} index_entry;
+
+typedef struct {
+    hudic_cursor in;
+    uint64_t left;
+    const uint8_t *bounds; /* below the root: where each entry starts, and the last one ends */
+} index_block;
+
+typedef struct {
+    hudic_context *ctx;
+    const hudic_hfile *hfile;
+    hudic_scratch *scratch;
+    const hudic_hfile_lookup *lookup;
+    const hudic_avro_schema *schema;
+    hudic_column *keys, *const *columns;
+    hudic_error *err;
+    size_t next_wanted;
+    /* By height above the data: the block in hand, and where it ends in the file. */
+    hudic_buffer blocks[HUDIC_HFILE_MAX_LEVELS];
+    uint64_t ends[HUDIC_HFILE_MAX_LEVELS];
+} walk;
+
+static hudic_status check(const walk *w, bool sound, const char *part) {
+    if (sound) return HUDIC_OK;
+    return HUDIC_FAIL(w->err, HUDIC_CORRUPT, "the HFile has a damaged %s", part);
+}
+
+static bool matches(const walk *w, hudic_bytes key) {
+    hudic_bytes wanted = w->lookup->keys[w->next_wanted];
+    if (w->lookup->are_prefixes) key.size = HUDIC_MIN(key.size, wanted.size);
+    return hudic_bytes_compare(wanted, key) == 0;
+}
+
+/* Drops the wanted keys that can match nothing from `key` on. False if none is left. */
+static bool catch_up(walk *w, hudic_bytes key) {
+    for (; w->next_wanted < w->lookup->count; w->next_wanted++)
+        if (hudic_bytes_compare(w->lookup->keys[w->next_wanted], key) > 0 || matches(w, key))
+            return true;
+    return false;
+}
+
+/* A stored key is a counted row key, and then perhaps HBase's family, time and type. */
+static bool take_key(hudic_cursor *in, uint64_t stored_size, hudic_bytes *out) {
+    const uint8_t *stored;
+    if (stored_size < 2 || !hudic_cursor_take(in, stored_size, 1, &stored)) return false;
+    *out = (hudic_bytes){stored + 2, (size_t)stored[0] << 8 | stored[1]};
+    return out->size <= stored_size - 2;
+}
+
+/* A cell ends with a version number, which Hudi leaves at 0. */
+static bool take_cell(hudic_cursor *in, hudic_bytes *key, hudic_cursor *value) {
+    const uint8_t *sizes, *version;
+    if (!hudic_cursor_take(in, 2, 4, &sizes) || !take_key(in, hudic_load_be32(sizes), key) ||
+        !hudic_cursor_take(in, hudic_load_be32(sizes + 4), 1, &value->pos))
+        return false;
+    value->end = in->pos;
+    return hudic_cursor_take(in, 1, 1, &version) && *version == 0;
+}
+
+static hudic_status read_cells(walk *w, hudic_cursor in, hudic_bytes previous) {
+    hudic_cursor pending[PENDING];
+    size_t count = 0;
+    while (in.pos < in.end) {
+        hudic_bytes key;
+        HUDIC_TRY(check(w, take_cell(&in, &key, &pending[count]), "cell"));
+        if (w->lookup) {
+            HUDIC_TRY(check(w, hudic_bytes_compare(previous, key) <= 0, "order of keys"));
+            previous = key;
+            if (!catch_up(w, key) || !matches(w, key)) continue;
+        }
+        HUDIC_TRY(hudic_column_append_value(w->ctx, w->keys, key.data, key.size, w->err));
+        if (++count < PENDING) continue;
+        HUDIC_TRY(hudic_avro_decode(w->ctx, w->schema, pending, count, w->columns, w->err));
+        count = 0;
+    }
+    return hudic_avro_decode(w->ctx, w->schema, pending, count, w->columns, w->err);
+}
+
+/* Hadoop's number: one byte up to 127, or a negative count of the big-endian bytes that follow. */
+static bool take_hadoop_size(hudic_cursor *in, uint64_t *out) {
+    const uint8_t *first, *rest;
+    if (!hudic_cursor_take(in, 1, 1, &first)) return false;
+    *out = *first;
+    if (*first < 0x80) return true;
+    if (*first < 0x8c || *first > 0x8f || !hudic_cursor_take(in, 0x90 - *first, 1, &rest))
+        return false;
+    for (*out = 0; rest < in->pos; rest++)
+        *out = *out << 8 | *rest;
+    return true;
+}
+
+static bool take_entry(index_block *index, index_entry *out) {
+    const uint8_t *place;
+    uint64_t key_size;
+    if (!hudic_cursor_take(&index->in, 1, PLACE_SIZE, &place)) return false;
+    out->offset = hudic_load_be64(place);
+    out->size = hudic_load_be32(place + 8);
+    if (index->bounds) {
+        key_size = (uint64_t)hudic_load_be32(index->bounds + 4) - hudic_load_be32(index->bounds) -
+                   PLACE_SIZE;
+        index->bounds += 4;
+    } else if (!take_hadoop_size(&index->in, &key_size)) {
+        return false;
+    }
+    index->left--;
+    return take_key(&index->in, key_size, &out->key);
+}
+
+static hudic_status walk_index(walk *w, index_block index, size_t height, const hudic_bytes *limit);
+
+/* Blocks of one height must follow each other, so no index can have one read twice. */
+static hudic_status visit(walk *w, const index_entry *entry, size_t height,
+                          const hudic_bytes *limit) {
+    HUDIC_TRY(check(w, entry->offset >= w->ends[height], "index"));
+    const char *magic = height == 0 ? "DATABLK*" : height == 1 ? "IDXLEAF2" : "IDXINTE2";
+    hudic_buffer *block = &w->blocks[height];
+    HUDIC_TRY(hudic_hfile_read_block(w->hfile, w->scratch, entry->offset, entry->size, magic, block,
+                                     w->err));
+    w->ends[height] = entry->offset + entry->size;
+    index_block index = {.in = {block->data, block->data + block->size}};
+    if (height == 0) return read_cells(w, index.in, entry->key);
+    const uint8_t *count;
+    HUDIC_TRY(check(w, hudic_cursor_take(&index.in, 1, 4, &count), "index"));
+    index.left = hudic_load_be32(count);
+    HUDIC_TRY(check(w, hudic_cursor_take(&index.in, index.left + 1, 4, &index.bounds), "index"));
+    return walk_index(w, index, height - 1, limit);
+}
+
+/* The entries are blocks at `height`. No key in them is above `limit`, unless that is NULL. */
+static hudic_status walk_index(walk *w, index_block index, size_t height,
+                               const hudic_bytes *limit) {
+    index_entry entry, next;
+    bool more = index.left > 0;
+    if (more) HUDIC_TRY(check(w, take_entry(&index, &next), "index"));
+    while (more) {
+        entry = next;
+        more = index.left > 0;
+        if (more) HUDIC_TRY(check(w, take_entry(&index, &next), "index"));
+        const hudic_bytes *greatest = more ? &next.key : limit;
+        if (w->lookup) {
+            if (!catch_up(w, entry.key)) break;
+            if (greatest && hudic_bytes_compare(w->lookup->keys[w->next_wanted], *greatest) > 0)
+                continue;
+        }
+        HUDIC_TRY(visit(w, &entry, height, greatest));
+    }
+    return HUDIC_OK;
+}
+
+hudic_status hudic_hfile_read(hudic_context *ctx, const hudic_hfile *hfile, hudic_scratch *scratch,
+                              const hudic_hfile_lookup *lookup, const hudic_avro_schema *schema,
+                              hudic_column *keys, hudic_column *const *columns, hudic_error *err) {
+    walk w = {.ctx = ctx,
+              .hfile = hfile,
+              .scratch = scratch,
+              .lookup = lookup,
+              .schema = schema,
+              .keys = keys,
+              .columns = columns,
+              .err = err};
+    for (size_t i = 0; i < hfile->levels; i++)
+        w.blocks[i].ctx = ctx;
+    size_t keys_before = keys->length;
+    index_block root = {.in = {hfile->root.data, hfile->root.data + hfile->root.size},
+                        .left = hfile->root_count};
+    hudic_status status = walk_index(&w, root, hfile->levels - 1, NULL);
+    for (size_t i = 0; i < hfile->levels; i++)
+        hudic_buffer_release(&w.blocks[i]);
+    HUDIC_TRY(status);
+    return check(&w, lookup || keys->length - keys_before == hfile->cell_count, "count of cells");
+}
