@@ -1,5 +1,8 @@
 /* Object container files: a header with the schema, then blocks of records between sync markers. */
+#include <libdeflate.h>
+
 #include "format/avro/node.h"
+#include "format/codec.h"
 
 #define MAGIC "Obj\x01"
 #define MAGIC_SIZE 4
@@ -12,6 +15,8 @@ typedef struct {
     hudic_avro_schema *parsed;
     hudic_avro_node wanted;
     hudic_buffer block;
+    hudic_scratch scratch;
+    struct libdeflate_decompressor *inflater;
 } container;
 
 bool hudic_avro_is_container(hudic_bytes file) {
@@ -46,13 +51,45 @@ static bool take_header(container *c) {
     return false;
 }
 
+/* The expanded size is not stored, so the room is doubled for as long as the data fills it. */
+static hudic_status inflate_block(struct libdeflate_decompressor *inflater, hudic_bytes stored,
+                                  hudic_buffer *out, hudic_error *err) {
+    for (size_t room = 4 * stored.size + 1024; room <= INT32_MAX; room *= 2) {
+        if (!hudic_buffer_reset(out, room)) return hudic_no_memory(out->ctx, err);
+        enum libdeflate_result result = libdeflate_deflate_decompress(
+            inflater, stored.data, stored.size, out->data, room, &out->size);
+        if (result == LIBDEFLATE_SUCCESS) return HUDIC_OK;
+        if (result != LIBDEFLATE_INSUFFICIENT_SPACE)
+            return HUDIC_FAIL(err, HUDIC_CORRUPT, "deflate data is damaged");
+    }
+    return HUDIC_FAIL(err, HUDIC_TOO_LARGE, "compressed data passes the limit of 2 GiB");
+}
+
+/* Snappy data starts with its expanded size, and Avro adds a checksum of the expanded bytes. */
+static hudic_status unsnap_block(hudic_scratch *scratch, hudic_bytes stored, hudic_buffer *out,
+                                 hudic_error *err) {
+    hudic_cursor in = {stored.data, stored.data + stored.size};
+    uint64_t size;
+    if (!hudic_cursor_varint(&in, &size) || hudic_cursor_left(&in) < 4)
+        return HUDIC_FAIL(err, HUDIC_CORRUPT, "Snappy data is cut short");
+    stored.size -= 4;
+    HUDIC_TRY(hudic_decompress(scratch, HUDIC_CODEC_SNAPPY, stored, size, out, err));
+    if (libdeflate_crc32(0, out->data, out->size) != hudic_load_be32(stored.data + stored.size))
+        return HUDIC_FAIL(err, HUDIC_CORRUPT, "a block of the Avro file fails its checksum");
+    return HUDIC_OK;
+}
+
+/* Even a plain block is copied, to have slack after it. */
 static hudic_status expand_block(container *c, hudic_bytes stored, hudic_error *err) {
-    if (!equals(c->codec, "null"))
+    if (equals(c->codec, "null"))
+        return hudic_decompress(&c->scratch, HUDIC_CODEC_NONE, stored, stored.size, &c->block, err);
+    if (equals(c->codec, "snappy")) return unsnap_block(&c->scratch, stored, &c->block, err);
+    if (!equals(c->codec, "deflate"))
         return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "the Avro codec %.*s is not supported",
                           (int)HUDIC_MIN(c->codec.size, 40), (const char *)c->codec.data);
-    if (!hudic_buffer_reset(&c->block, stored.size)) return hudic_no_memory(c->block.ctx, err);
-    memcpy(c->block.data, stored.data, stored.size);
-    return HUDIC_OK;
+    if (!c->inflater) c->inflater = libdeflate_alloc_decompressor();
+    if (!c->inflater) return HUDIC_FAIL(err, HUDIC_NO_MEMORY, "out of memory");
+    return inflate_block(c->inflater, stored, &c->block, err);
 }
 
 static hudic_status read_block(hudic_context *ctx, container *c, hudic_column *out,
@@ -98,10 +135,14 @@ hudic_status hudic_avro_read_container(hudic_arena *arena, hudic_bytes file,
     *out = (hudic_column){0};
     if (!hudic_avro_is_container(file))
         return HUDIC_FAIL(err, HUDIC_CORRUPT, "it is not an Avro file");
-    container c = {.in = {file.data, file.data + file.size}, .block = {.ctx = arena->ctx}};
+    container c = {.in = {file.data, file.data + file.size},
+                   .block = {.ctx = arena->ctx},
+                   .scratch = hudic_scratch_for(arena->ctx)};
     hudic_status status = read_file(arena, &c, paths, path_count, out, err);
     if (status != HUDIC_OK) hudic_column_release(out);
     hudic_avro_schema_release(c.parsed);
     hudic_buffer_release(&c.block);
+    hudic_scratch_release(&c.scratch);
+    libdeflate_free_decompressor(c.inflater);
     return status;
 }
