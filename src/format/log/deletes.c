@@ -88,7 +88,7 @@ static hudic_status read_entry(entry_reader *r) {
     hudic_cursor *in = &r->in;
     bool has_key, has_partition;
     hudic_bytes key, partition;
-    uint64_t branch;
+    uint64_t branch = 0;
     HUDIC_TRY(check(r, take_presence(in, &has_key)));
     if (!has_key) return HUDIC_FAIL(r->sink->err, HUDIC_CORRUPT, "a delete has no record key");
     HUDIC_TRY(check(r, hudic_avro_take_bytes(in, &key) && take_presence(in, &has_partition) &&
