@@ -7,6 +7,9 @@
 
 #include "column/column.h"
 #include "storage/storage.h"
+#include "table/history.h"
+#include "table/partitioning.h"
+#include "table/write_set.h"
 
 typedef struct {
     const char *path;    /* in the plan's store; NULL: there is no such file */
@@ -49,7 +52,25 @@ struct hudic_plan {
     const hudic_slice *slices;
     size_t slice_count;
     uint64_t partitions_pruned, slices_pruned;
+
+    /* The rest is read through the functions below. */
+    hudic_write_set blocks; /* the writes whose log blocks count */
+    hudic_write_set range;  /* the writes whose rows an incremental query keeps */
+    hudic_history history;
+    hudic_partitioning partitioning;
+    bool base_files_only;
+    /* For descriptions; NULL where they do not apply. */
+    const char *as_of, *start, *end; /* as asked for */
+    const char *last_write;          /* the newest that is read */
+    const char *resume_from;         /* the start of the next incremental query */
 };
+
+/* A plan without a store, options or slices, in which every block counts. Its context has the
+ * allocator of `options`. */
+hudic_status hudic_plan_create(const hudic_options *options, hudic_plan **out, hudic_error *err);
+
+/* Ends the making of a plan: hands it to the caller if `status` is good, else releases it. */
+hudic_status hudic_plan_finish(hudic_plan *plan, hudic_status status, hudic_plan **out);
 
 hudic_plan *hudic_plan_retain(const hudic_plan *plan);
 

@@ -1,0 +1,203 @@
+#include "table/listing.h"
+
+#include <stdlib.h>
+
+#include "table/names.h"
+
+#define PARTITION_MARKER ".hoodie_partition_metadata"
+
+enum { FOLDERS_PER_THREAD = 32, MAX_DEPTH = 64 };
+
+typedef struct {
+    hudic_workers *workers;
+    const hudic_table *table;
+    const hudic_listing_request *request;
+    const char **written; /* the partitions that commits name, sorted */
+    bool *is_reached;     /* for each of those */
+    size_t written_count;
+    hudic_buffer level, next, found; /* of hudic_folder: being listed, to be listed, partitions */
+    uint64_t pruned_partitions;
+    hudic_buffer pruned_folders; /* the paths of those that no commit names */
+} walk;
+
+static hudic_status collect_written(walk *w, hudic_error *err) {
+    const hudic_timeline *timeline = &w->table->timeline;
+    size_t most = 0;
+    for (size_t i = 0; i < timeline->count; i++)
+        if (timeline->instants[i].commit) most += timeline->instants[i].commit->stat_count;
+    w->written = hudic_arena_alloc(w->workers->arenas, most, sizeof *w->written);
+    if (!w->written) return hudic_no_memory(w->workers->ctx, err);
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->count; i++) {
+        const hudic_instant *instant = &timeline->instants[i];
+        if (!instant->commit ||
+            !hudic_write_set_has(w->request->writes, hudic_bytes_of(instant->time)))
+            continue;
+        for (size_t s = 0; s < instant->commit->stat_count; s++) {
+            const char *partition = instant->commit->stats[s].partition;
+            if (!count || strcmp(partition, w->written[count - 1]) != 0)
+                w->written[count++] = partition;
+        }
+    }
+    w->written_count = hudic_texts_sort(w->written, count);
+    w->is_reached = hudic_arena_alloc(w->workers->arenas, w->written_count, sizeof(bool));
+    return w->is_reached ? HUDIC_OK : hudic_no_memory(w->workers->ctx, err);
+}
+
+static size_t find_written(const walk *w, const char *path) {
+    return hudic_texts_find(w->written, w->written_count, hudic_bytes_of(path));
+}
+
+/* Puts a folder on the next level, unless the filter rules it out. */
+static hudic_status enqueue(walk *w, const char *path, hudic_error *err) {
+    size_t written = find_written(w, path);
+    bool keep, is_partition = written != SIZE_MAX;
+    if (is_partition) w->is_reached[written] = true;
+    HUDIC_TRY(hudic_pruner_test(w->request->pruner, path, is_partition, &keep, err));
+    if (keep)
+        hudic_buffer_append(&w->next, &(hudic_folder){.path = path}, sizeof(hudic_folder));
+    else if (is_partition)
+        w->pruned_partitions++;
+    else
+        hudic_buffer_append(&w->pruned_folders, &path, sizeof path);
+    return HUDIC_OK;
+}
+
+static bool is_marked(const hudic_folder *folder) {
+    static const char *const markers[] = {PARTITION_MARKER, PARTITION_MARKER ".parquet",
+                                          PARTITION_MARKER ".orc", PARTITION_MARKER ".lance"};
+    for (size_t i = 0; i < folder->count; i++)
+        for (size_t m = 0; *folder->entries[i].name == '.' && m < HUDIC_COUNT_OF(markers); m++)
+            if (!strcmp(folder->entries[i].name, markers[m])) return true;
+    return false;
+}
+
+/* No active commit names this folder. If it has files of archived writes, it may be a partition
+ * that lost its marker or a stray copy of one, and nothing tells which. */
+static hudic_status check_unmarked(const walk *w, const hudic_folder *folder, hudic_error *err) {
+    for (size_t i = 0; w->table->has_archive && i < folder->count; i++) {
+        hudic_file_name name;
+        if (hudic_file_name_parse(folder->entries[i].name, &name) &&
+            hudic_write_set_has(w->request->writes, name.instant) &&
+            !hudic_timeline_find(&w->table->timeline, name.instant))
+            return HUDIC_FAIL(err, HUDIC_CORRUPT,
+                              "%s/%s holds data files but no " PARTITION_MARKER
+                              "; restore that file, or set " HUDIC_OPT_VERIFY_FILES
+                              "=false to leave the folder out",
+                              hudic_store_location(w->table->store), folder->path);
+    }
+    return HUDIC_OK;
+}
+
+static hudic_status enqueue_children(walk *w, const hudic_folder *folder, hudic_error *err) {
+    for (size_t i = 0; i < folder->count; i++) {
+        const hudic_entry *entry = &folder->entries[i];
+        if (!entry->is_folder || !strcmp(entry->name, HUDIC_META_FOLDER) || !*entry->name ||
+            !hudic_path_is_inside(entry->name))
+            continue;
+        const char *path = hudic_path_join(w->workers->arenas, folder->path, entry->name);
+        if (!path) return hudic_no_memory(w->workers->ctx, err);
+        HUDIC_TRY(enqueue(w, path, err));
+    }
+    return HUDIC_OK;
+}
+
+static hudic_status visit(walk *w, const hudic_folder *folder, bool descend, hudic_error *err) {
+    bool marked = is_marked(folder), keep = find_written(w, folder->path) != SIZE_MAX;
+    if (marked && !keep) {
+        HUDIC_TRY(hudic_pruner_test(w->request->pruner, folder->path, true, &keep, err));
+        w->pruned_partitions += !keep;
+    }
+    if (keep) hudic_buffer_append(&w->found, folder, sizeof *folder);
+    if (!keep && !marked && w->request->verify) HUDIC_TRY(check_unmarked(w, folder, err));
+    return descend && !marked ? enqueue_children(w, folder, err) : HUDIC_OK;
+}
+
+static hudic_status list_step(void *state, size_t index, size_t thread, hudic_error *err) {
+    walk *w = state;
+    hudic_folder *folders = (hudic_folder *)w->level.data;
+    return hudic_folder_list(&w->workers->arenas[thread], w->table->store, &folders[index], err);
+}
+
+static hudic_status list_next_level(walk *w, bool descend, hudic_error *err) {
+    HUDIC_TRY(hudic_buffer_status(&w->next, err));
+    hudic_buffer_release(&w->level);
+    w->level = w->next;
+    w->next = (hudic_buffer){.ctx = w->workers->ctx};
+    size_t count = w->level.size / sizeof(hudic_folder);
+    HUDIC_TRY(hudic_workers_run(w->workers, count, FOLDERS_PER_THREAD, list_step, w, err));
+    for (size_t i = 0; i < count; i++)
+        HUDIC_TRY(visit(w, (const hudic_folder *)w->level.data + i, descend, err));
+    return hudic_buffer_status(&w->next, err);
+}
+
+static hudic_status walk_table(walk *w, hudic_error *err) {
+    HUDIC_TRY(collect_written(w, err));
+    if (!w->request->only_written) HUDIC_TRY(enqueue(w, "", err));
+    for (int depth = 0; w->next.size; depth++) {
+        if (depth > MAX_DEPTH)
+            return HUDIC_FAIL(err, HUDIC_TOO_LARGE,
+                              "%s: folders are nested beyond the limit of %d levels",
+                              hudic_store_location(w->table->store), MAX_DEPTH);
+        HUDIC_TRY(list_next_level(w, true, err));
+    }
+    /* What the walk did not reach is pruned, missing, or inside another partition. */
+    for (size_t i = 0; i < w->written_count; i++)
+        if (!w->is_reached[i]) HUDIC_TRY(enqueue(w, w->written[i], err));
+    HUDIC_TRY(list_next_level(w, false, err));
+    HUDIC_TRY(hudic_buffer_status(&w->pruned_folders, err));
+    return hudic_buffer_status(&w->found, err);
+}
+
+/* Whether commits name a partition below the folder; those are counted one by one. */
+static bool has_written_below(const walk *w, const char *folder) {
+    size_t size = strlen(folder), low = 0, high = w->written_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        int order = strncmp(w->written[middle], folder, size);
+        if (!order) order = (uint8_t)w->written[middle][size] - '/';
+        if (!order) return true;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return false;
+}
+
+static int compare_folders(const void *a, const void *b) {
+    return strcmp(((const hudic_folder *)a)->path, ((const hudic_folder *)b)->path);
+}
+
+static hudic_status finish(const walk *w, hudic_partition_list *out, hudic_error *err) {
+    out->partitions = hudic_arena_alloc(w->workers->arenas, w->found.size, 1);
+    if (!out->partitions) return hudic_no_memory(w->workers->ctx, err);
+    if (w->found.size) memcpy(out->partitions, w->found.data, w->found.size);
+    out->count = w->found.size / sizeof *out->partitions;
+    qsort(out->partitions, out->count, sizeof *out->partitions, compare_folders);
+    out->pruned = w->pruned_partitions;
+    const char *const *folders = (const char *const *)w->pruned_folders.data;
+    for (size_t i = 0; i < w->pruned_folders.size / sizeof *folders; i++)
+        out->pruned += !has_written_below(w, folders[i]);
+    return HUDIC_OK;
+}
+
+hudic_status hudic_list_table(hudic_workers *workers, const hudic_table *table,
+                              const hudic_listing_request *request, hudic_partition_list *out,
+                              hudic_error *err) {
+    *out = (hudic_partition_list){0};
+    walk w = {.workers = workers, .table = table, .request = request};
+    w.level.ctx = w.next.ctx = w.found.ctx = w.pruned_folders.ctx = workers->ctx;
+    hudic_status status = walk_table(&w, err);
+    if (status == HUDIC_OK) status = finish(&w, out, err);
+    hudic_buffer_release(&w.level);
+    hudic_buffer_release(&w.next);
+    hudic_buffer_release(&w.found);
+    hudic_buffer_release(&w.pruned_folders);
+    return status;
+}
+
+const hudic_folder *hudic_partition_find(const hudic_partition_list *listing, const char *path) {
+    hudic_folder wanted = {.path = path};
+    return bsearch(&wanted, listing->partitions, listing->count, sizeof wanted, compare_folders);
+}

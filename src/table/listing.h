@@ -1,0 +1,31 @@
+/* Which partitions a table has, and which files are in them. */
+#ifndef HUDIC_TABLE_LISTING_H
+#define HUDIC_TABLE_LISTING_H
+
+#include "table/pruning.h"
+#include "table/table.h"
+
+typedef struct {
+    const hudic_write_set *writes; /* the partitions that their commits name are always included */
+    bool only_written;             /* and then no others */
+    const hudic_pruner *pruner;    /* may be NULL */
+    bool verify;                   /* refuse data files in a folder that is not a partition */
+} hudic_listing_request;
+
+/* A partition whose folder is missing has no entries. */
+typedef struct {
+    hudic_folder *partitions; /* by path */
+    size_t count;
+    uint64_t pruned; /* partitions, and folders of them, that were ruled out */
+} hudic_partition_list;
+
+/* Walks the table's folders. This is the only way in which planning learns of files, and what it
+ * finds lives in the workers' arenas. */
+hudic_status hudic_list_table(hudic_workers *workers, const hudic_table *table,
+                              const hudic_listing_request *request, hudic_partition_list *out,
+                              hudic_error *err);
+
+/* The partition with that path, or NULL. */
+const hudic_folder *hudic_partition_find(const hudic_partition_list *listing, const char *path);
+
+#endif

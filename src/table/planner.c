@@ -1,0 +1,294 @@
+/* From a table and a query to a plan. */
+#include "table/file_schema.h"
+#include "table/range.h"
+#include "table/request.h"
+#include "table/retention.h"
+#include "table/schema.h"
+#include "table/slices.h"
+#include "table/times.h"
+
+typedef struct {
+    const hudic_table *table;
+    hudic_plan *plan;
+    hudic_request request;
+    hudic_arena scratch;
+    hudic_workers workers;
+    hudic_archive archive;
+    hudic_predicate *predicate;
+    hudic_pruner pruner;
+    hudic_item *items;
+    size_t item_count;
+    hudic_error *err;
+} planner;
+
+static hudic_status keep_text(planner *p, const char *text, const char **out) {
+    *out = text ? hudic_arena_strdup(&p->plan->arena, text) : NULL;
+    return *out || !text ? HUDIC_OK : hudic_no_memory(p->plan->ctx, p->err);
+}
+
+static hudic_view view_as_of(const planner *p, const char *as_of) {
+    return (hudic_view){.visible = &p->table->timeline.committed,
+                        .as_of = as_of,
+                        .base_files_only = p->request.base_files_only,
+                        .verify = p->request.verify};
+}
+
+static hudic_status list(planner *p, const hudic_view *view, const hudic_pruner *pruner,
+                         hudic_partition_list *listing) {
+    hudic_listing_request request = {.writes = view->sources ? view->sources : view->visible,
+                                     .only_written = view->sources != NULL,
+                                     .pruner = pruner,
+                                     .verify = view->verify};
+    HUDIC_TRY(hudic_list_table(&p->workers, p->table, &request, listing, p->err));
+    p->plan->partitions_pruned = listing->pruned;
+    return HUDIC_OK;
+}
+
+static hudic_status take_inventory(planner *p, const hudic_view *view,
+                                   const hudic_partition_list *listing) {
+    hudic_free(p->items);
+    return hudic_inventory_take(&p->scratch, p->table, view, listing, &p->items, &p->item_count,
+                                p->err);
+}
+
+static hudic_status choose_slices(planner *p, const hudic_view *view) {
+    return hudic_slices_choose(&p->plan->arena, &p->archive, view, p->items, p->item_count,
+                               &p->plan->slices, &p->plan->slice_count, p->err);
+}
+
+/* ---- Snapshots ---- */
+
+static const char *last_write_until(const hudic_timeline *timeline, const char *as_of) {
+    for (size_t i = timeline->count; i-- > 0;)
+        if (timeline->instants[i].commit && strcmp(timeline->instants[i].time, as_of) <= 0)
+            return timeline->instants[i].time;
+    return NULL;
+}
+
+/* A write that lands meanwhile is simply not seen. A clean can take files away: those that active
+ * commits name are then missed, but for the others only the timeline can tell. */
+static hudic_status choose_snapshot(planner *p, const char *as_of) {
+    const hudic_table *table = p->table;
+    hudic_view view = view_as_of(p, as_of);
+    hudic_partition_list listing;
+    HUDIC_TRY(list(p, &view, &p->pruner, &listing));
+    HUDIC_TRY(take_inventory(p, &view, &listing));
+    if (view.verify && p->item_count && !table->timeline.count)
+        return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "%s has data files, but no timeline in %s",
+                          hudic_store_location(table->store), table->config.timeline_folder);
+    hudic_status status = choose_slices(p, &view);
+    if (status == HUDIC_OK && (table->has_archive || !view.verify))
+        return hudic_retention_recheck(&p->scratch, table, as_of, p->err);
+    hudic_error cause;
+    if (status == HUDIC_CORRUPT &&
+        hudic_retention_recheck(&p->scratch, table, as_of, &cause) == HUDIC_HISTORY_EXPIRED)
+        return HUDIC_FAIL(p->err, HUDIC_HISTORY_EXPIRED, "%s", cause.message);
+    return status;
+}
+
+static hudic_status plan_snapshot(planner *p, const char *as_of) {
+    const hudic_table *table = p->table;
+    hudic_plan *plan = p->plan;
+    HUDIC_TRY(choose_snapshot(p, as_of));
+    /* Where a log holds one write, choosing the files has already chosen the blocks. */
+    if (!hudic_config_has_completion_times(&table->config))
+        plan->blocks = table->timeline.committed;
+    plan->blocks.latest = as_of;
+    HUDIC_TRY(keep_text(p, last_write_until(&table->timeline, as_of), &plan->last_write));
+    return hudic_write_set_own(&plan->arena, &plan->blocks, p->err);
+}
+
+/* Where the incremental query that follows this snapshot starts. */
+static const char *end_of_snapshot(const hudic_table *table, const char *as_of) {
+    const char *end = NULL;
+    for (size_t i = 0; i < table->timeline.count; i++) {
+        const hudic_instant *instant = &table->timeline.instants[i];
+        if (!instant->commit || strcmp(instant->time, as_of) > 0) continue;
+        const char *time = hudic_config_has_completion_times(&table->config)
+                               ? hudic_instant_end(instant)
+                               : instant->time;
+        if (!end || strcmp(time, end) > 0) end = time;
+    }
+    return end;
+}
+
+/* Settles what `earliest` means, and whether the snapshot can be had. */
+static hudic_status settle_as_of(planner *p) {
+    const char **as_of = &p->request.as_of;
+    const hudic_instant *first = p->table->timeline.first_write;
+    if (first && !strcmp(*as_of, HUDIC_EARLIEST)) {
+        HUDIC_TRY(hudic_retention_earliest(&p->scratch, p->table, as_of, p->err));
+        if (strcmp(*as_of, first->time) < 0) *as_of = first->time;
+    }
+    return hudic_retention_check(&p->scratch, p->table, *as_of, p->err);
+}
+
+/* ---- Incremental queries ---- */
+
+static bool was_ever_cleaned(const hudic_timeline *timeline) {
+    for (size_t i = 0; i < timeline->count; i++)
+        if (timeline->instants[i].action == HUDIC_ACTION_CLEAN) return true;
+    return false;
+}
+
+/* Drops the items of the partitions that the filter rules out. */
+static hudic_status prune_items(planner *p) {
+    const hudic_folder *tested = NULL;
+    bool keep = true;
+    size_t kept = 0;
+    for (size_t i = 0; i < p->item_count; i++) {
+        if (p->items[i].partition != tested) {
+            tested = p->items[i].partition;
+            HUDIC_TRY(hudic_pruner_test(&p->pruner, tested->path, true, &keep, p->err));
+            p->plan->partitions_pruned += !keep;
+        }
+        if (keep) p->items[kept++] = p->items[i];
+    }
+    p->item_count = kept;
+    return HUDIC_OK;
+}
+
+/* Plans from the range's own files, unless a clean has taken one. That changes how all partitions
+ * are read, so where it can be so, all are listed: a filter must not change which rows there are.
+ */
+static hudic_status plan_from_sources(planner *p, const hudic_write_range *range, bool *is_whole) {
+    bool may_be_cleaned = was_ever_cleaned(&p->table->timeline);
+    hudic_view view = view_as_of(p, range->last_write);
+    view.sources = &range->writes;
+    hudic_partition_list listing;
+    HUDIC_TRY(list(p, &view, may_be_cleaned ? NULL : &p->pruner, &listing));
+    HUDIC_TRY(take_inventory(p, &view, &listing));
+    *is_whole = true;
+    for (size_t i = 0; may_be_cleaned && i < p->item_count; i++)
+        if (p->items[i].is_recorded && !p->items[i].exists) *is_whole = false;
+    if (!*is_whole) return HUDIC_OK;
+    if (may_be_cleaned) HUDIC_TRY(prune_items(p));
+    p->plan->range_mode = HUDIC_RANGE_BEFORE_MERGE;
+    p->plan->blocks = p->plan->range;
+    return choose_slices(p, &view);
+}
+
+static hudic_status plan_from_snapshot(planner *p, const char *last_write) {
+    const hudic_instant *newest = p->table->timeline.last_write;
+    p->plan->range_mode = HUDIC_RANGE_AFTER_MERGE;
+    if (!newest || strcmp(last_write, newest->time) >= 0)
+        return plan_snapshot(p, HUDIC_END_OF_TIME);
+    HUDIC_TRY_CTX(hudic_retention_check(&p->scratch, p->table, last_write, p->err), p->err,
+                  "the range is partly archived or cleaned, so it is read from a snapshot");
+    return plan_snapshot(p, last_write);
+}
+
+static hudic_status plan_incremental(planner *p) {
+    hudic_plan *plan = p->plan;
+    if (!plan->has_meta_fields)
+        return HUDIC_FAIL(p->err, HUDIC_UNSUPPORTED,
+                          "an incremental query needs the meta fields, and this table was written "
+                          "with hoodie.populate.meta.fields=false");
+    const char *end = p->request.end ? p->request.end : HUDIC_END_OF_TIME;
+    hudic_write_range range;
+    HUDIC_TRY(hudic_write_range_select(&p->archive, plan->options, p->request.start, end, &range,
+                                       p->err));
+    plan->range = range.writes;
+    plan->range_mode = HUDIC_RANGE_BEFORE_MERGE;
+    HUDIC_TRY(hudic_write_set_own(&plan->arena, &plan->range, p->err));
+    HUDIC_TRY(keep_text(p, range.resume_from, &plan->resume_from));
+    HUDIC_TRY(keep_text(p, range.last_write, &plan->last_write));
+    if (!range.last_write) return HUDIC_OK;
+    bool is_whole = false;
+    if (!range.reaches_archive) HUDIC_TRY(plan_from_sources(p, &range, &is_whole));
+    return is_whole ? HUDIC_OK : plan_from_snapshot(p, range.last_write);
+}
+
+/* ---- Any query ---- */
+
+static hudic_status plan_parquet_file(planner *p) {
+    hudic_plan *plan = p->plan;
+    if (p->request.as_of || p->request.type != HUDIC_QUERY_SNAPSHOT)
+        return HUDIC_FAIL(p->err, HUDIC_INVALID,
+                          "%s is a Parquet file, which has no history; give a Hudi table's folder",
+                          hudic_store_location(plan->store));
+    hudic_slice *slice = hudic_arena_alloc(&plan->arena, 1, sizeof *slice);
+    if (!slice) return hudic_no_memory(plan->ctx, p->err);
+    *slice = (hudic_slice){.partition = "",
+                           .file_id = "",
+                           .base = {.path = "", .size = HUDIC_SIZE_UNKNOWN, .instant = ""}};
+    plan->is_plain_parquet = true;
+    plan->slices = slice;
+    plan->slice_count = 1;
+    return hudic_parquet_file_schema(&plan->arena, plan->store, "", &slice->base.size, HUDIC_NANOS,
+                                     &plan->schema, p->err);
+}
+
+static hudic_status check_supported(const planner *p) {
+    if (p->request.type == HUDIC_QUERY_CDC)
+        return HUDIC_FAIL(p->err, HUDIC_UNSUPPORTED, "CDC queries are not supported");
+    const char *key = "hoodie.table.base.file.format";
+    const char *format = hudic_property_text(&p->table->config.properties, key, "PARQUET");
+    if (hudic_text_equal_fold(format, "PARQUET")) return HUDIC_OK;
+    return HUDIC_FAIL(p->err, HUDIC_UNSUPPORTED, "%s: %s base files are not supported (%s)",
+                      hudic_store_location(p->table->store), format, key);
+}
+
+static hudic_status prepare_pruning(planner *p, const hudic_filter *filter) {
+    const hudic_plan *plan = p->plan;
+    if (!filter || !plan->partitioning.field_count) return HUDIC_OK;
+    HUDIC_TRY(hudic_predicate_bind(plan->ctx, filter, &plan->schema, &p->predicate, p->err));
+    p->pruner = (hudic_pruner){plan->ctx, &plan->partitioning, &plan->schema, p->predicate,
+                               plan->has_meta_fields};
+    return HUDIC_OK;
+}
+
+static hudic_status plan_table(planner *p, const hudic_filter *filter) {
+    const hudic_table *table = p->table;
+    hudic_plan *plan = p->plan;
+    HUDIC_TRY(check_supported(p));
+    if (p->request.as_of) HUDIC_TRY(settle_as_of(p));
+    HUDIC_TRY(keep_text(p, p->request.as_of, &plan->as_of));
+    HUDIC_TRY(keep_text(p, p->request.start, &plan->start));
+    HUDIC_TRY(keep_text(p, p->request.end, &plan->end));
+    plan->type = p->request.type;
+    plan->base_files_only = p->request.base_files_only;
+    plan->has_meta_fields = table->config.has_meta_fields;
+
+    const char *as_of = plan->as_of ? plan->as_of : HUDIC_END_OF_TIME;
+    HUDIC_TRY(hudic_partitioning_read(&plan->arena, &table->config.properties, &plan->partitioning,
+                                      p->err));
+    HUDIC_TRY(hudic_schema_resolve(&plan->arena, table, as_of, p->request.verify, &plan->schema,
+                                   &plan->history, p->err));
+    HUDIC_TRY(prepare_pruning(p, filter));
+    HUDIC_TRY(hudic_workers_init(plan->ctx, plan->store, plan->options, &p->workers, p->err));
+    if (plan->type == HUDIC_QUERY_INCREMENTAL) return plan_incremental(p);
+    HUDIC_TRY(keep_text(p, end_of_snapshot(table, as_of), &plan->resume_from));
+    return plan_snapshot(p, as_of);
+}
+
+static hudic_status make_plan(planner *p, const hudic_query *query) {
+    const hudic_table *table = p->table;
+    hudic_plan *plan = p->plan;
+    plan->store = hudic_store_retain(table->store);
+    hudic_count(plan->ctx, HUDIC_COUNTER_READS, table->reads);
+    hudic_count(plan->ctx, HUDIC_COUNTER_BYTES_READ, table->bytes_read);
+    HUDIC_TRY(
+        hudic_options_combine(plan->ctx, table->options, query->options, &plan->options, p->err));
+    HUDIC_TRY(hudic_request_read(&p->scratch, plan->options, table->config.timeline_is_utc,
+                                 &p->request, p->err));
+    return table->is_plain_parquet ? plan_parquet_file(p) : plan_table(p, query->filter);
+}
+
+hudic_status hudic_table_plan(const hudic_table *table, const hudic_query *query, hudic_plan **out,
+                              hudic_error *err) {
+    *out = NULL;
+    hudic_query ours;
+    HUDIC_TRY(hudic_query_adopt(query, &ours, err));
+    planner p = {.table = table, .err = err};
+    bool has_allocator = ours.options && ours.options->allocator.allocate;
+    HUDIC_TRY(hudic_plan_create(has_allocator ? ours.options : table->options, &p.plan, err));
+    p.scratch.ctx = p.plan->ctx;
+    p.archive = (hudic_archive){.table = table, .arena = &p.scratch};
+    hudic_status status = make_plan(&p, &ours);
+    hudic_free(p.items);
+    hudic_predicate_release(p.predicate);
+    hudic_workers_release(&p.workers);
+    hudic_arena_release(&p.scratch);
+    return hudic_plan_finish(p.plan, status, out);
+}

@@ -1,0 +1,20 @@
+/* The writes that an incremental query takes in. */
+#ifndef HUDIC_TABLE_RANGE_H
+#define HUDIC_TABLE_RANGE_H
+
+#include "table/archive.h"
+
+typedef struct {
+    hudic_write_set writes;
+    const char *last_write;  /* the latest requested time among them; NULL: there are none */
+    const char *resume_from; /* where the next range starts */
+    bool reaches_archive;
+} hudic_write_range;
+
+/* Selects the completed writes in (`start`, `end`], by completion time where the table records it.
+ * `end` may be HUDIC_END_OF_TIME. The result lives in the archive's arena. */
+hudic_status hudic_write_range_select(hudic_archive *archive, const hudic_options *options,
+                                      const char *start, const char *end, hudic_write_range *out,
+                                      hudic_error *err);
+
+#endif

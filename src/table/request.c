@@ -1,0 +1,80 @@
+#include "table/request.h"
+
+#include "base/options.h"
+#include "table/times.h"
+
+#define AS_OF "a time to travel to (--as-of, " HUDIC_OPT_AS_OF ")"
+#define START "a start time (--since, " HUDIC_OPT_START ")"
+#define END "an end time (--until, " HUDIC_OPT_END ")"
+
+static hudic_status read_time(hudic_arena *arena, const hudic_options *options, const char *key,
+                              const char *zone, const char **out, hudic_error *err) {
+    const char *text = hudic_options_get(options, key);
+    return text ? hudic_time_parse(arena, text, zone, out, err) : HUDIC_OK;
+}
+
+static hudic_status read_type(const hudic_options *options, hudic_request *out, hudic_error *err) {
+    const char *type = hudic_options_get(options, HUDIC_OPT_QUERY_TYPE);
+    const char *format = hudic_options_get(options, HUDIC_OPT_INCREMENTAL_FORMAT);
+    if (!type) type = out->start || out->end ? "incremental" : "snapshot";
+    out->base_files_only = hudic_text_equal_fold(type, "read_optimized");
+    if (out->base_files_only || hudic_text_equal_fold(type, "snapshot"))
+        out->type = HUDIC_QUERY_SNAPSHOT;
+    else if (hudic_text_equal_fold(type, "incremental"))
+        out->type = HUDIC_QUERY_INCREMENTAL;
+    else if (hudic_text_equal_fold(type, "cdc"))
+        out->type = HUDIC_QUERY_CDC;
+    else
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          HUDIC_OPT_QUERY_TYPE " must be snapshot, read_optimized, incremental or "
+                                               "cdc, not '%s'",
+                          type);
+    if (!format || hudic_text_equal_fold(format, "latest_state")) return HUDIC_OK;
+    if (!hudic_text_equal_fold(format, "cdc"))
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          HUDIC_OPT_INCREMENTAL_FORMAT " must be latest_state or cdc, not '%s'",
+                          format);
+    if (out->type == HUDIC_QUERY_SNAPSHOT)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "the incremental format cdc needs an incremental query, with " START);
+    out->type = HUDIC_QUERY_CDC;
+    return HUDIC_OK;
+}
+
+static hudic_status check(const hudic_request *request, hudic_error *err) {
+    if (request->type == HUDIC_QUERY_SNAPSHOT) {
+        if (!request->start && !request->end) return HUDIC_OK;
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "%s contradicts " HUDIC_OPT_QUERY_TYPE ", which asks for a snapshot",
+                          request->start ? START : END);
+    }
+    if (request->as_of)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          AS_OF " contradicts an incremental query, which is bounded by " END);
+    if (!request->start)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "an incremental query needs " START ", which may be 'earliest'");
+    if (request->end && strcmp(request->start, request->end) > 0)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "the range is reversed: its start, %s, is after its end, %s",
+                          request->start, request->end);
+    if (request->type == HUDIC_QUERY_CDC && request->base_files_only)
+        return HUDIC_FAIL(err, HUDIC_INVALID, "a CDC query cannot be read-optimized");
+    return HUDIC_OK;
+}
+
+hudic_status hudic_request_read(hudic_arena *arena, const hudic_options *options,
+                                bool timeline_is_utc, hudic_request *out, hudic_error *err) {
+    *out = (hudic_request){.verify = true};
+    const char *zone = hudic_options_get(options, HUDIC_OPT_ZONE);
+    if (!zone && timeline_is_utc) zone = "UTC";
+    HUDIC_TRY(read_time(arena, options, HUDIC_OPT_AS_OF, zone, &out->as_of, err));
+    HUDIC_TRY(read_time(arena, options, HUDIC_OPT_START, zone, &out->start, err));
+    HUDIC_TRY(read_time(arena, options, HUDIC_OPT_END, zone, &out->end, err));
+    HUDIC_TRY(read_type(options, out, err));
+    bool base_files_only = false;
+    HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_READ_OPTIMIZED, &base_files_only, err));
+    out->base_files_only |= base_files_only;
+    HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_VERIFY_FILES, &out->verify, err));
+    return check(out, err);
+}

@@ -1,0 +1,18 @@
+/* What a query's options ask of planning. */
+#ifndef HUDIC_TABLE_REQUEST_H
+#define HUDIC_TABLE_REQUEST_H
+
+#include "table/plan.h"
+
+typedef struct {
+    hudic_query_type type;
+    const char *as_of, *start, *end; /* comparable with instants; NULL: not given */
+    bool base_files_only;
+    bool verify;
+} hudic_request;
+
+/* Refuses options that contradict each other. */
+hudic_status hudic_request_read(hudic_arena *arena, const hudic_options *options,
+                                bool timeline_is_utc, hudic_request *out, hudic_error *err);
+
+#endif

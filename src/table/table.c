@@ -1,0 +1,228 @@
+#include "table/table.h"
+
+#include "hudic/merger.h"
+#include "merge/settings.h"
+#include "table/locate.h"
+#include "table/names.h"
+#include "table/record.h"
+#include "table/schema.h"
+
+enum { OPEN_ATTEMPTS = 3, MAX_MERGE_PROPERTIES = 1024, COMMIT_BYTES_PER_THREAD = 128 << 10 };
+
+/* ---- The first round of requests: the properties, and where timelines usually are ---- */
+
+typedef struct {
+    hudic_table *table;
+    hudic_folder guesses[2];
+} first_round;
+
+static hudic_status first_round_step(void *state, size_t index, size_t thread, hudic_error *err) {
+    first_round *round = state;
+    hudic_table *table = round->table;
+    hudic_arena *arena = &table->workers.arenas[thread];
+    if (index == 0) return hudic_config_read(arena, table->store, &table->config, err);
+    return hudic_folder_list(arena, table->store, &round->guesses[index - 1], err);
+}
+
+static hudic_status read_config_and_timeline(hudic_table *table, hudic_error *err) {
+    first_round round = {table,
+                         {{.path = HUDIC_META_FOLDER}, {.path = HUDIC_DEFAULT_TIMELINE_FOLDER}}};
+    size_t guesses = table->workers.is_remote ? HUDIC_COUNT_OF(round.guesses) : 0;
+    HUDIC_TRY(hudic_workers_run(&table->workers, 1 + guesses, 1, first_round_step, &round, err));
+    const char *folder = table->config.timeline_folder;
+    for (size_t i = 0; i < guesses; i++)
+        if (!strcmp(round.guesses[i].path, folder))
+            return hudic_timeline_build(&table->arena, round.guesses[i].entries,
+                                        round.guesses[i].count, &table->timeline, err);
+    return hudic_timeline_read(&table->arena, table->store, folder, &table->timeline, err);
+}
+
+/* ---- The second round: the commits, and whether there is an archive ---- */
+
+/* Damage is noted rather than raised, since not every use of the table needs every commit. */
+static hudic_status parse_commit(hudic_arena *arena, const hudic_table *table, const char *path,
+                                 hudic_bytes file, hudic_commit *commit, hudic_error *err) {
+    hudic_error fault;
+    hudic_status status = hudic_commit_parse(arena, file, commit, &fault);
+    if (status == HUDIC_OK) return HUDIC_OK;
+    const char *location = hudic_store_location(table->store);
+    if (!hudic_is_damage(status))
+        return HUDIC_FAIL(err, status, "%s/%s: %s", location, path, fault.message);
+    commit->damage = hudic_arena_printf(arena, "%s/%s: this commit is damaged: %s", location, path,
+                                        fault.message);
+    return commit->damage ? HUDIC_OK : hudic_no_memory(arena->ctx, err);
+}
+
+static hudic_status read_commit(hudic_arena *arena, const hudic_table *table,
+                                hudic_instant *instant, hudic_error *err) {
+    hudic_commit *commit = hudic_arena_alloc(arena, 1, sizeof *commit);
+    const char *path = hudic_path_join(arena, table->config.timeline_folder, instant->file);
+    if (!commit || !path) return hudic_no_memory(arena->ctx, err);
+    instant->commit = commit;
+    hudic_buffer file = {.ctx = arena->ctx};
+    hudic_status status =
+        hudic_store_read_all(table->store, path, HUDIC_MAX_METADATA_SIZE, &file, err);
+    if (status == HUDIC_OK)
+        status = parse_commit(arena, table, path, (hudic_bytes){file.data, file.size}, commit, err);
+    hudic_buffer_release(&file);
+    return status;
+}
+
+static hudic_status look_for_archive(hudic_table *table, hudic_error *err) {
+    hudic_arena arena = {.ctx = table->ctx};
+    hudic_folder folder = {.path = table->config.archive_folder};
+    hudic_status status = hudic_folder_list(&arena, table->store, &folder, err);
+    const char *sign = table->config.layout == 1 ? ".commits_.archive." : "manifest_";
+    table->has_archive = hudic_folder_find(&folder, sign) != NULL;
+    hudic_arena_release(&arena);
+    return status;
+}
+
+static hudic_status second_round_step(void *state, size_t index, size_t thread, hudic_error *err) {
+    hudic_table *table = state;
+    if (index == table->timeline.count) return look_for_archive(table, err);
+    hudic_instant *instant = &table->timeline.instants[index];
+    if (!hudic_instant_is_completed_write(instant)) return HUDIC_OK;
+    return read_commit(&table->workers.arenas[thread], table, instant, err);
+}
+
+static hudic_status read_commits(hudic_table *table, hudic_error *err) {
+    const hudic_timeline *timeline = &table->timeline;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < timeline->count; i++)
+        if (hudic_instant_is_completed_write(&timeline->instants[i]))
+            bytes += timeline->instants[i].file_size;
+    size_t steps = timeline->count + 1;
+    size_t share = HUDIC_MAX(1, steps * COMMIT_BYTES_PER_THREAD / (bytes | 1));
+    return hudic_workers_run(&table->workers, steps, share, second_round_step, table, err);
+}
+
+/* ---- Opening ---- */
+
+/* Properties that were cut short may lack the type, and logs must not be ignored for that. */
+static bool is_merge_on_read(const hudic_table *table) {
+    const char *type = hudic_property_text(&table->config.properties, "hoodie.table.type", NULL);
+    if (type) return hudic_text_equal_fold(type, "MERGE_ON_READ");
+    for (size_t i = 0; i < table->timeline.count; i++)
+        if (table->timeline.instants[i].action == HUDIC_ACTION_DELTACOMMIT) return true;
+    return false;
+}
+
+static hudic_status put_merge_properties(const hudic_properties *properties, hudic_options *options,
+                                         hudic_error *err) {
+    for (size_t i = 0; i < properties->count; i++) {
+        const hudic_property *item = &properties->items[i];
+        if (hudic_is_merge_property(item->key) || !strcmp(item->key, HUDIC_VERSION_PROPERTY))
+            HUDIC_TRY(hudic_options_put(options, item->key, item->value, err));
+        if (options->count > MAX_MERGE_PROPERTIES)
+            return HUDIC_FAIL(err, HUDIC_TOO_LARGE,
+                              HUDIC_PROPERTIES_PATH " has more than the limit of %d merge settings",
+                              MAX_MERGE_PROPERTIES);
+    }
+    return HUDIC_OK;
+}
+
+static hudic_status combine_options(hudic_table *table, const hudic_options *options,
+                                    hudic_error *err) {
+    hudic_options *own;
+    HUDIC_TRY(hudic_options_combine(table->ctx, NULL, NULL, &own, err));
+    hudic_status status = hudic_options_put(own, HUDIC_VERSION_PROPERTY, "9", err);
+    if (status == HUDIC_OK) status = put_merge_properties(&table->config.properties, own, err);
+    if (status == HUDIC_OK)
+        status = hudic_options_combine(table->ctx, own, options, &table->options, err);
+    hudic_options_release(own);
+    return status;
+}
+
+/* Archival or a rollback can take a commit away between listing it and reading it. */
+static hudic_status read_metadata(hudic_table *table, const hudic_options *options,
+                                  hudic_error *err) {
+    for (int attempt = 1;; attempt++) {
+        hudic_status status = read_config_and_timeline(table, err);
+        if (status == HUDIC_NOT_FOUND)
+            return hudic_locate_explain(table->ctx, table->store, options, &table->is_plain_parquet,
+                                        err);
+        HUDIC_TRY(status);
+        status = read_commits(table, err);
+        if (status != HUDIC_NOT_FOUND) return status;
+        if (attempt == OPEN_ATTEMPTS) {
+            hudic_error_prefix(err, "the timeline kept changing while it was read");
+            if (err) err->status = HUDIC_IO;
+            return HUDIC_IO;
+        }
+    }
+}
+
+static hudic_status open_table(hudic_table *table, const char *location,
+                               const hudic_options *options, hudic_error *err) {
+    HUDIC_TRY(hudic_locate(&table->arena, location, options, &table->store,
+                           &table->is_plain_parquet, err));
+    HUDIC_TRY(hudic_workers_init(table->ctx, table->store, options, &table->workers, err));
+    if (!table->is_plain_parquet) HUDIC_TRY(read_metadata(table, options, err));
+    HUDIC_TRY(combine_options(table, options, err));
+    if (table->is_plain_parquet) return HUDIC_OK;
+    table->is_merge_on_read = is_merge_on_read(table);
+    HUDIC_TRY(hudic_merge_validate_options(table->options, err));
+    return hudic_schema_find_operation_field(table, &table->has_operation_field, err);
+}
+
+hudic_status hudic_table_open(const char *location, const hudic_options *options, hudic_table **out,
+                              hudic_error *err) {
+    *out = NULL;
+    hudic_context *ctx;
+    HUDIC_TRY(hudic_options_new_context(options, 0, &ctx, err));
+    hudic_table *table = hudic_calloc(ctx, 1, sizeof *table);
+    if (!table) {
+        hudic_status status = hudic_no_memory(ctx, err);
+        hudic_context_release(ctx);
+        return status;
+    }
+    table->ctx = table->arena.ctx = ctx;
+    hudic_status status = open_table(table, location, options, err);
+    table->reads = hudic_counted(ctx, HUDIC_COUNTER_READS);
+    table->bytes_read = hudic_counted(ctx, HUDIC_COUNTER_BYTES_READ);
+    if (status == HUDIC_OK)
+        *out = table;
+    else
+        hudic_table_release(table);
+    return status;
+}
+
+void hudic_table_release(hudic_table *table) {
+    if (!table) return;
+    hudic_context *ctx = table->ctx;
+    hudic_options_release(table->options);
+    hudic_store_release(table->store);
+    hudic_workers_release(&table->workers);
+    hudic_arena_release(&table->arena);
+    hudic_free(table);
+    hudic_context_release(ctx);
+}
+
+hudic_status hudic_table_read_record(hudic_arena *arena, const hudic_table *table,
+                                     const hudic_instant *instant, bool requested,
+                                     const char *const *paths, size_t path_count, hudic_column *out,
+                                     hudic_error *err) {
+    *out = (hudic_column){0};
+    const char *folder = table->config.timeline_folder;
+    const char *path = requested
+                           ? hudic_arena_printf(arena, "%s/%s.%s.requested", folder, instant->time,
+                                                hudic_action_name(instant->action))
+                           : hudic_path_join(arena, folder, instant->file);
+    if (!path) return hudic_no_memory(arena->ctx, err);
+    hudic_buffer file = {.ctx = arena->ctx};
+    hudic_status status =
+        hudic_store_read_all(table->store, path, HUDIC_MAX_METADATA_SIZE, &file, err);
+    if (status == HUDIC_NOT_FOUND) {
+        status = HUDIC_FAIL(err, HUDIC_HISTORY_EXPIRED,
+                            "%s/%s is gone; if the table has changed, open it again",
+                            hudic_store_location(table->store), path);
+    } else if (status == HUDIC_OK && file.size) {
+        status = hudic_record_parse(arena, (hudic_bytes){file.data, file.size}, paths, path_count,
+                                    out, err);
+        if (status != HUDIC_OK)
+            hudic_error_prefix(err, "%s/%s", hudic_store_location(table->store), path);
+    }
+    hudic_buffer_release(&file);
+    return status;
+}

@@ -1,0 +1,35 @@
+/* An open table: its properties, and its active timeline with the metadata of every completed
+ * write. Nothing in it changes after it is opened. */
+#ifndef HUDIC_TABLE_TABLE_H
+#define HUDIC_TABLE_TABLE_H
+
+#include "base/options.h"
+#include "table/commit.h"
+#include "table/config.h"
+#include "table/io.h"
+#include "table/timeline.h"
+
+struct hudic_table {
+    hudic_context *ctx;
+    hudic_arena arena;
+    hudic_workers workers; /* their arenas hold the commits */
+    hudic_store *store;
+    hudic_options *options;     /* the properties that decide merging, under the user's options */
+    uint64_t reads, bytes_read; /* that opening took */
+    bool is_plain_parquet;      /* then nothing below is set */
+
+    hudic_config config;
+    hudic_timeline timeline;
+    bool is_merge_on_read;
+    bool has_archive;
+    bool has_operation_field; /* its data files have `_hoodie_operation` */
+};
+
+/* Reads members of the Avro record in an instant's file: the plan if `requested` is set, else that
+ * of its own state. An empty file leaves `out` zeroed. Release `out`, also after a failure. */
+hudic_status hudic_table_read_record(hudic_arena *arena, const hudic_table *table,
+                                     const hudic_instant *instant, bool requested,
+                                     const char *const *paths, size_t path_count, hudic_column *out,
+                                     hudic_error *err);
+
+#endif
