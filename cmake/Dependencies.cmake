@@ -37,6 +37,7 @@ hudic_find(libzstd-dev HEADER zstd.h LIBRARY zstd)
 hudic_find(liblz4-dev HEADER lz4.h LIBRARY lz4)
 hudic_find(libsnappy-dev HEADER snappy-c.h LIBRARY snappy)
 hudic_find(libbrotli-dev HEADER brotli/decode.h LIBRARY brotlidec)
+hudic_find(libisal-dev HEADER isa-l/igzip_lib.h LIBRARY isal OPTIONAL HUDIC_HAVE_ISAL)
 hudic_find(libxxhash-dev HEADER xxhash.h)
 
 if(HUDIC_TESTS)

@@ -5,10 +5,16 @@
 #include <lz4.h>
 #include <snappy-c.h>
 #include <zstd.h>
+#ifdef HUDIC_HAVE_ISAL
+#include <isa-l/igzip_lib.h>
+#endif
 
 struct hudic_decompressors {
     struct libdeflate_decompressor *deflate;
     ZSTD_DCtx *zstd;
+#ifdef HUDIC_HAVE_ISAL
+    struct inflate_state isal;
+#endif
 };
 
 static const struct {
@@ -53,14 +59,35 @@ static hudic_status prepare(hudic_scratch *scratch, hudic_codec codec, hudic_err
     return HUDIC_FAIL(err, HUDIC_NO_MEMORY, "out of memory");
 }
 
-/* Inflates a lone gzip member that has no optional header fields, without its checksum. */
-static bool inflate_unchecked(struct hudic_decompressors *all, hudic_bytes in, uint8_t *out,
-                              size_t size) {
+static bool inflate_raw(struct hudic_decompressors *all, hudic_bytes in, uint8_t *out,
+                        size_t size) {
+#ifdef HUDIC_HAVE_ISAL
+    /* ISA-L is faster on data with many matches, such as keys, and slower on data that is mostly
+     * literals, such as floats. Its tables also take longer to build. */
+    if (in.size >= 8192 && size * 5 >= in.size * 8) {
+        struct inflate_state *state = &all->isal;
+        isal_inflate_init(state);
+        state->next_in = (uint8_t *)in.data;
+        state->avail_in = (uint32_t)in.size;
+        state->next_out = out;
+        state->avail_out = (uint32_t)size;
+        return isal_inflate_stateless(state) == ISAL_DECOMP_OK && state->avail_out == 0;
+    }
+#endif
+    return libdeflate_deflate_decompress(all->deflate, in.data, in.size, out, size, NULL) ==
+           LIBDEFLATE_SUCCESS;
+}
+
+/* The usual gzip data: one member, without optional header fields. */
+static bool inflate_lone_member(struct hudic_decompressors *all, hudic_bytes in, bool verified,
+                                uint8_t *out, size_t size) {
     enum { HEADER = 10, TRAILER = 8 };
     if (in.size < HEADER + TRAILER || memcmp(in.data, "\x1f\x8b\x08\x00", 4) != 0) return false;
-    if (hudic_load_le32(in.data + in.size - 4) != size) return false;
-    return libdeflate_deflate_decompress(all->deflate, in.data + HEADER, in.size - HEADER - TRAILER,
-                                         out, size, NULL) == LIBDEFLATE_SUCCESS;
+    const uint8_t *trailer = in.data + in.size - TRAILER;
+    return hudic_load_le32(trailer + 4) == size &&
+           inflate_raw(all, (hudic_bytes){in.data + HEADER, in.size - HEADER - TRAILER}, out,
+                       size) &&
+           (verified || libdeflate_crc32(0, out, size) == hudic_load_le32(trailer));
 }
 
 static bool inflate_members(struct hudic_decompressors *all, hudic_bytes in, uint8_t *out,
@@ -113,7 +140,7 @@ static bool expand(struct hudic_decompressors *all, hudic_codec codec, hudic_byt
         return snappy_uncompress((const char *)in.data, in.size, (char *)out, &made) == SNAPPY_OK &&
                made == size;
     case HUDIC_CODEC_GZIP:
-        return (verified && inflate_unchecked(all, in, out, size)) ||
+        return inflate_lone_member(all, in, verified, out, size) ||
                inflate_members(all, in, out, size);
     case HUDIC_CODEC_LZ4_HADOOP: /* older writers used the name for bare blocks */
         return expand_lz4_frames(in, out, size) ||

@@ -71,8 +71,12 @@ hudic_status hudic_pq_values_start(hudic_pq_values *values, uint64_t encoding, h
 /* Finds where the next strings start. Each follows its length, which makes a gap of four bytes. */
 static bool walk_plain_strings(hudic_cursor *in, size_t count, uint32_t *restrict starts) {
     const uint8_t *data = in->pos;
-    size_t at = 0, size = hudic_cursor_left(in);
-    for (size_t i = 0; i < count; i++) {
+    size_t i = 0, at = 0, size = hudic_cursor_left(in);
+    /* While lengths are equal, as those of keys often are, no load waits for the one before it. */
+    size_t length = hudic_load_le32(data), fitting = HUDIC_MIN(count, size / (4 + length));
+    for (; i < fitting && hudic_load_le32(data + at) == length; i++, at += 4 + length)
+        starts[i] = (uint32_t)at + 4;
+    for (; i < count; i++) {
         starts[i] = (uint32_t)at + 4;
         at += 4 + (size_t)hudic_load_le32(data + at); /* at the very end, this reads the slack */
         if (at > size) return false;

@@ -1,0 +1,185 @@
+/* The filter is Hadoop's, big-endian and in Base64. A simple one is a head and its bits. A dynamic
+ * one is a head, three counts of which the last is of its rows, and a simple filter for each row.
+ */
+#include "format/parquet/bloom.h"
+
+#include "base/text.h"
+#include "format/parquet/tail.h"
+
+enum { MIN_KEY, MAX_KEY, FILTER, OLD_FILTER, FILTER_TYPE, ENTRIES };
+
+static const char *const ENTRY_KEYS[ENTRIES] = {
+    [MIN_KEY] = "hoodie_min_record_key",
+    [MAX_KEY] = "hoodie_max_record_key",
+    [FILTER] = "org.apache.hudi.bloomfilter",
+    [OLD_FILTER] = "com.uber.hoodie.bloomfilter",
+    [FILTER_TYPE] = "hoodie_bloom_filter_type_code",
+};
+
+enum {
+    HEAD_SIZE = 13,
+    DYNAMIC_HEAD_SIZE = HEAD_SIZE + 12,
+    MURMUR = 1,
+    MOST_HASHES = 256,
+    MOST_ROWS = 4096,
+    BYTES_PER_READ = 8 << 10, /* that could be copied in the time that a small read takes */
+    KEYS_WORTH_TRYING = 1024  /* however few rows the file has */
+};
+
+typedef struct {
+    const hudic_parquet *parquet;
+    hudic_buffer min, max; /* without data if there is no range */
+    hudic_pq_extent text;  /* of the filter */
+    hudic_bytes whole;     /* the text, once `small_reads` have been used up */
+    size_t small_reads;
+    hudic_buffer stored, decoded;
+    uint32_t hashes, bits, rows; /* `rows` 0: there is no usable filter */
+    uint64_t first_row, row_size;
+    hudic_error *err;
+} key_summary;
+
+static hudic_bytes content(const hudic_buffer *buffer) {
+    return (hudic_bytes){buffer->data, buffer->size};
+}
+
+/* Java's order. It differs from that of the bytes only in putting the characters from U+E000 to
+ * U+FFFF, which start with 0xEE or 0xEF, after those that take four bytes. */
+static int compare_as_utf16(hudic_bytes a, hudic_bytes b) {
+    for (size_t i = 0; i < a.size && i < b.size; i++) {
+        int x = a.data[i], y = b.data[i];
+        if (x != y) return ((x | 1) == 0xef ? x + 256 : x) - ((y | 1) == 0xef ? y + 256 : y);
+    }
+    return (a.size > b.size) - (a.size < b.size);
+}
+
+/* Writers differ in the order that they use, and do not say which. */
+static bool in_range(const key_summary *s, hudic_bytes key) {
+    if (!s->min.data) return true;
+    hudic_bytes min = content(&s->min), max = content(&s->max);
+    return (hudic_bytes_compare(min, key) <= 0 && hudic_bytes_compare(key, max) <= 0) ||
+           (compare_as_utf16(min, key) <= 0 && compare_as_utf16(key, max) <= 0);
+}
+
+/* MurmurHash2, except that the last bytes are signed and taken in reverse. */
+static uint32_t hadoop_murmur(hudic_bytes key, uint32_t seed) {
+    const uint32_t factor = 0x5bd1e995;
+    uint32_t hash = seed ^ (uint32_t)key.size;
+    size_t words = key.size / 4, left = key.size % 4;
+    for (size_t i = 0; i < words; i++) {
+        uint32_t word = hudic_load_le32(key.data + 4 * i) * factor;
+        hash = hash * factor ^ (word ^ word >> 24) * factor;
+    }
+    for (size_t i = 0; i < left; i++)
+        hash ^= (uint32_t)(int8_t)key.data[key.size - 1 - i] << 8 * i;
+    if (left) hash *= factor;
+    hash = (hash ^ hash >> 13) * factor;
+    return hash ^ hash >> 15;
+}
+
+/* Lends `size` bytes of the filter, or NULL if the text does not hold them. */
+static hudic_status decode_at(key_summary *s, uint64_t at, size_t size, const uint8_t **out) {
+    *out = NULL;
+    uint64_t start = at / 3 * 4, end = (at + size + 2) / 3 * 4;
+    if (end > s->text.size) return HUDIC_OK;
+    const hudic_pq_source *source = &s->parquet->source;
+    hudic_bytes letters = {NULL, end - start};
+    if (s->small_reads) {
+        s->small_reads--;
+        hudic_pq_extent part = {s->text.offset + start, letters.size};
+        HUDIC_TRY(hudic_pq_fetch(source, part, part.size, &s->stored, &letters, s->err));
+    } else {
+        if (!s->whole.data)
+            HUDIC_TRY(hudic_pq_fetch(source, s->text, s->text.size, &s->stored, &s->whole, s->err));
+        letters.data = s->whole.data + start;
+    }
+    s->decoded.size = 0;
+    if (hudic_base64_decode(&s->decoded, letters) && s->decoded.size >= at % 3 + size)
+        *out = s->decoded.data + at % 3;
+    return hudic_buffer_status(&s->decoded, s->err);
+}
+
+static hudic_status read_filter_head(key_summary *s, hudic_pq_extent type) {
+    if (!s->text.size) return HUDIC_OK;
+    bool is_dynamic = false;
+    if (type.offset) {
+        HUDIC_TRY(hudic_pq_read_extent(s->parquet, type, &s->decoded, s->err));
+        hudic_bytes name = content(&s->decoded);
+        is_dynamic = hudic_bytes_compare(name, hudic_bytes_of("DYNAMIC_V0")) == 0;
+        if (!is_dynamic && hudic_bytes_compare(name, hudic_bytes_of("SIMPLE")) != 0)
+            return HUDIC_OK;
+    }
+    const uint8_t *head;
+    HUDIC_TRY(decode_at(s, 0, is_dynamic ? DYNAMIC_HEAD_SIZE : HEAD_SIZE, &head));
+    if (!head || hudic_load_be32(head) != UINT32_MAX || head[8] != MURMUR) return HUDIC_OK;
+    s->hashes = hudic_load_be32(head + 4);
+    s->bits = hudic_load_be32(head + 9);
+    s->first_row = is_dynamic ? DYNAMIC_HEAD_SIZE : 0;
+    s->row_size = HEAD_SIZE + ((uint64_t)s->bits + 7) / 8;
+    uint32_t rows = is_dynamic ? hudic_load_be32(head + DYNAMIC_HEAD_SIZE - 4) : 1;
+    if (s->hashes <= MOST_HASHES && s->bits && s->bits <= INT32_MAX && rows <= MOST_ROWS &&
+        (s->first_row + rows * s->row_size + 2) / 3 * 4 == s->text.size)
+        s->rows = rows;
+    return HUDIC_OK;
+}
+
+static hudic_status probe_row(key_summary *s, uint32_t row, hudic_bytes key, bool *may) {
+    uint64_t bits_start = s->first_row + row * s->row_size + HEAD_SIZE;
+    uint32_t hash = 0;
+    *may = true;
+    for (uint32_t i = 0; i < s->hashes && *may; i++) {
+        hash = hadoop_murmur(key, hash);
+        uint32_t bit = (hash >> 31 ? 0 - hash : hash) % s->bits;
+        const uint8_t *byte;
+        HUDIC_TRY(decode_at(s, bits_start + bit / 8, 1, &byte));
+        *may = !byte || *byte >> bit % 8 & 1;
+    }
+    return HUDIC_OK;
+}
+
+static bool is_candidate(const key_summary *s, const hudic_column *keys, size_t row) {
+    return !hudic_column_is_null(keys, row) && in_range(s, hudic_column_bytes(keys, row));
+}
+
+static hudic_status test_keys(key_summary *s, const hudic_column *keys, bool is_remote, bool *may) {
+    hudic_pq_extent entries[ENTRIES];
+    HUDIC_TRY(hudic_pq_find_entries(s->parquet, ENTRY_KEYS, ENTRIES, entries, s->err));
+    if (entries[MIN_KEY].offset && entries[MAX_KEY].offset) {
+        HUDIC_TRY(hudic_pq_read_extent(s->parquet, entries[MIN_KEY], &s->min, s->err));
+        HUDIC_TRY(hudic_pq_read_extent(s->parquet, entries[MAX_KEY], &s->max, s->err));
+    }
+    uint64_t candidates = 0, most = HUDIC_MAX(hudic_parquet_rows(s->parquet), KEYS_WORTH_TRYING);
+    for (size_t i = 0; i < keys->length && candidates <= most; i++)
+        candidates += is_candidate(s, keys, i);
+    *may = candidates > 0;
+    if (!candidates || candidates > most) return HUDIC_OK;
+
+    s->text = entries[entries[FILTER].offset ? FILTER : OLD_FILTER];
+    if (!is_remote && candidates < s->text.size / BYTES_PER_READ)
+        s->small_reads = 2 * s->text.size / BYTES_PER_READ;
+    HUDIC_TRY(read_filter_head(s, entries[FILTER_TYPE]));
+    *may = !s->rows;
+    for (size_t i = 0; i < keys->length && !*may; i++) {
+        if (!is_candidate(s, keys, i)) continue;
+        for (uint32_t row = 0; row < s->rows && !*may; row++)
+            HUDIC_TRY(probe_row(s, row, hudic_column_bytes(keys, i), may));
+    }
+    return HUDIC_OK;
+}
+
+hudic_status hudic_parquet_may_have_keys(hudic_context *ctx, const hudic_parquet *parquet,
+                                         const hudic_column *keys, bool is_remote, bool *may,
+                                         hudic_error *err) {
+    hudic_buffer empty = {.ctx = ctx};
+    key_summary s = {.parquet = parquet,
+                     .min = empty,
+                     .max = empty,
+                     .stored = empty,
+                     .decoded = empty,
+                     .err = err};
+    hudic_status status = test_keys(&s, keys, is_remote, may);
+    hudic_buffer_release(&s.min);
+    hudic_buffer_release(&s.max);
+    hudic_buffer_release(&s.stored);
+    hudic_buffer_release(&s.decoded);
+    return status;
+}
