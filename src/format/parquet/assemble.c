@@ -10,11 +10,13 @@ typedef struct {
     hudic_error *err;
 } assembly;
 
-/* A column that the next leaf builds, and the one above it if the leaf builds that too. */
+/* A column on the way from the next leaf to the top. */
 typedef struct target {
     const hudic_pq_node *node;
     hudic_column *column;
-    const struct target *parent;
+    struct target *parent;
+    size_t first;     /* of the rows that are being added */
+    size_t row, item; /* how far a later leaf has come in a list that the first one built */
 } target;
 
 /* The rows that a block adds to one column. */
@@ -78,6 +80,20 @@ static hudic_status append_offsets(const hudic_pq_node *list, const hudic_pq_blo
     return HUDIC_OK;
 }
 
+/* Whether a later leaf begins each list at the same item as the first one did. */
+static bool offsets_agree(target *list, const hudic_pq_block *block) {
+    const hudic_pq_node *node = list->node, *item = node->children;
+    for (size_t i = 0; i < block->count; i++) {
+        uint32_t repetition = block->repetitions[i], definition = block->definitions[i];
+        if (repetition <= node->repetition && definition >= node->exists &&
+            (list->row == list->column->length ||
+             (size_t)list->column->offsets[list->row++] != list->item))
+            return false;
+        list->item += (repetition <= item->repetition) & (definition >= item->exists);
+    }
+    return true;
+}
+
 static hudic_status append_values(hudic_pq_leaf *leaf, const hudic_pq_block *block,
                                   const new_rows *rows, hudic_buffer *work,
                                   const hudic_pq_sink *sink) {
@@ -103,13 +119,22 @@ static hudic_status append_block(const assembly *a, hudic_pq_leaf *leaf,
     return HUDIC_OK;
 }
 
-static hudic_status read_leaf(const assembly *a, hudic_pq_leaf *leaf, const target *targets) {
+static hudic_status read_leaf(const assembly *a, hudic_pq_leaf *leaf, target *targets) {
+    for (target *to = targets; to; to = to->parent) {
+        to->row = to->first;
+        if (hudic_type_is_list(to->node->field->type))
+            to->item = (size_t)to->column->offsets[to->first];
+    }
     hudic_pq_progress progress = {.rest = *a->selection};
     hudic_pq_block block;
     while (!hudic_pq_is_done(&progress)) {
         HUDIC_TRY(hudic_pq_block_next(leaf, a->scratch, &progress, &block, a->err));
-        for (const target *to = targets; to; to = to->parent)
-            HUDIC_TRY(append_block(a, leaf, &block, progress.rest.count, to));
+        for (target *to = targets; to; to = to->parent) {
+            if (to->node->first_leaf == leaf->node->first_leaf)
+                HUDIC_TRY(append_block(a, leaf, &block, progress.rest.count, to));
+            else if (hudic_type_is_list(to->node->field->type) && !offsets_agree(to, &block))
+                return disagreement(a->err);
+        }
     }
     return HUDIC_OK;
 }
@@ -136,23 +161,21 @@ static bool members_agree(const hudic_column *column, size_t first) {
     return !stray;
 }
 
-static hudic_status read_node(assembly *a, const target *to) {
-    const hudic_pq_node *node = to->node;
-    hudic_column *column = to->column;
-    size_t first = column->length;
+static hudic_status read_node(assembly *a, const hudic_pq_node *node, hudic_column *column,
+                              target *parent) {
+    target to = {.node = node, .column = column, .parent = parent, .first = column->length};
     HUDIC_TRY(hudic_column_reserve(a->ctx, column, a->selection->count, a->err));
-    if (!node->children) return read_leaf(a, a->next_leaf++, to);
+    if (!node->children) return read_leaf(a, a->next_leaf++, &to);
     for (size_t i = 0; i < node->field->child_count; i++)
-        HUDIC_TRY(read_node(a, &(target){&node->children[i], &column->children[i], i ? NULL : to}));
-    bool is_list = hudic_type_is_list(node->field->type);
-    return (is_list ? lists_agree(column, first) : members_agree(column, first))
-               ? HUDIC_OK
-               : disagreement(a->err);
+        HUDIC_TRY(read_node(a, &node->children[i], &column->children[i], &to));
+    bool agree = hudic_type_is_list(node->field->type) ? lists_agree(column, to.first)
+                                                       : members_agree(column, to.first);
+    return agree ? HUDIC_OK : disagreement(a->err);
 }
 
 hudic_status hudic_pq_assemble(const hudic_pq_node *node, hudic_pq_leaf *leaves,
                                hudic_scratch *scratch, const hudic_selection *selection,
                                hudic_column *out, hudic_error *err) {
     assembly a = {leaves->ctx, scratch, selection, leaves, err};
-    return read_node(&a, &(target){node, out, NULL});
+    return read_node(&a, node, out, NULL);
 }

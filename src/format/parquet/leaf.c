@@ -60,6 +60,10 @@ static bool has_index(const hudic_pq_leaf *leaf) {
     return leaf->chunk->offset_index.size > 0;
 }
 
+static hudic_status too_few_rows(hudic_error *err) {
+    return HUDIC_FAIL(err, HUDIC_CORRUPT, "the pages have fewer rows than their row group");
+}
+
 static hudic_status decode_dictionary(hudic_pq_leaf *leaf, size_t count, hudic_bytes content,
                                       hudic_error *err) {
     const hudic_pq_node *node = leaf->node;
@@ -159,7 +163,10 @@ static hudic_status load_page(hudic_pq_leaf *leaf, hudic_scratch *scratch,
     page->first_row = first_row;
     page->end_row = first_row + rows;
     page->next_offset = header->stored.offset + header->stored.size;
-    page->row_may_go_on = !has_index(leaf) && page->next_offset < chunk_end(leaf);
+    bool is_last = page->next_offset >= chunk_end(leaf);
+    page->row_may_go_on = !has_index(leaf) && !is_last;
+    /* Headers have no checksum, and a wrong count in one shifts all the rows after it. */
+    if (is_last && page->end_row != leaf->group->end_row) return too_few_rows(err);
     return HUDIC_OK;
 }
 
@@ -191,8 +198,7 @@ static hudic_status next_data_header(hudic_pq_leaf *leaf, hudic_scratch *scratch
                                      hudic_pq_place place, hudic_pq_header *header,
                                      hudic_error *err) {
     for (;; place.offset = header->stored.offset + header->stored.size) {
-        if (place.offset >= chunk_end(leaf))
-            return HUDIC_FAIL(err, HUDIC_CORRUPT, "its pages have fewer rows than their row group");
+        if (place.offset >= chunk_end(leaf)) return too_few_rows(err);
         HUDIC_TRY_CTX(hudic_pq_header_read(leaf->parquet, place.offset, scratch, header, err), err,
                       AT_PAGE, place.offset);
         if (header->type == HUDIC_PQ_DATA_PAGE || header->type == HUDIC_PQ_DATA_PAGE_V2)

@@ -133,8 +133,11 @@ hudic_status hudic_pq_page_read(hudic_parquet *parquet, hudic_pq_chunk *chunk,
     *kept = NULL;
     hudic_codec codec;
     HUDIC_TRY(find_codec(chunk->codec, &codec, err));
-    if (codec == HUDIC_CODEC_NONE || !header->is_compressed)
+    if (codec == HUDIC_CODEC_NONE || !header->is_compressed) {
+        if (header->size != header->stored.size)
+            return HUDIC_FAIL(err, HUDIC_CORRUPT, "it is not compressed, yet has two sizes");
         return read_stored(parquet, header, buffer, out, err);
+    }
 
     bool costly = is_costly(header, codec);
     if (costly) *kept = hudic_pq_kept_find(parquet, chunk, header->offset);
