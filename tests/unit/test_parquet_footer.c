@@ -94,10 +94,12 @@ static void test_zones_hold_their_rows(void **state) {
         hudic_path path;
         assert_non_null(hudic_field_find_path(s.schema, names[i / 2], &path));
         hudic_column column = parquet_sample_read(&s, path.steps[0], NULL);
-        path.steps[0] = 0;
+        const hudic_column *text = &column;
+        for (size_t step = 1; step < path.depth; step++)
+            text = &text->children[path.steps[step]];
         hudic_zones zones = zones_of(&s, names[i / 2], i % 2);
         assert_true(zones.count >= 2);
-        check_text_zones(hudic_column_at_path(&(hudic_column){.children = &column}, &path), &zones);
+        check_text_zones(text, &zones);
         hudic_zones_release(&zones);
         hudic_column_release(&column);
     }

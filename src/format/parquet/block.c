@@ -77,7 +77,7 @@ static hudic_status next_flat(hudic_pq_leaf *leaf, hudic_scratch *scratch, hudic
     leaf->row = hudic_pq_selected_row(&taken, taken.count - 1) + 1;
     size_t span = leaf->row - first;
     block->count = taken.count;
-    if (taken.count < span) {
+    if (taken.rows && taken.count < span) {
         uint32_t base = taken.rows[0];
         for (size_t i = 0; i < taken.count; i++)
             block->picks[i] = taken.rows[i] - base;

@@ -94,7 +94,7 @@ static hudic_status convert_int96(hudic_unit unit, const uint8_t *from, const ui
 static hudic_status reserve_text(const hudic_pq_sink *sink, size_t used, size_t size,
                                  size_t count) {
     size_t total = used + size;
-    if (total <= INT32_MAX && total + HUDIC_SLACK > hudic_capacity(sink->column->values)) {
+    if (count && total <= INT32_MAX && total + HUDIC_SLACK > hudic_capacity(sink->column->values)) {
         size_t ahead = size * HUDIC_MIN(sink->rows_to_come, MOST_TEXT_AHEAD) / count;
         total = HUDIC_MIN(total + HUDIC_MIN(ahead + ahead / 16, MOST_TEXT_AHEAD), INT32_MAX);
     }

@@ -125,7 +125,7 @@ bool hudic_rle_tally(hudic_rle *rle, size_t count, uint32_t value, size_t *match
         size_t n = available(rle, count);
         if (!n) return false;
         if (rle->packed) {
-            uint32_t values[512];
+            uint32_t values[128] = {0};
             n = HUDIC_MIN(n, HUDIC_COUNT_OF(values));
             unpack(rle, n, values);
             for (size_t i = 0; i < n; i++)

@@ -69,7 +69,7 @@ static hudic_status build_struct(builder *b, const hudic_pq_element *group, site
 /* A list whose items are `repeated` itself or, if `wrapped`, its only child. */
 static hudic_status build_items(builder *b, const hudic_pq_element *repeated, bool wrapped,
                                 site at) {
-    site item;
+    site item = at;
     HUDIC_TRY(add_children(b, at, HUDIC_TYPE_LIST, 1, &item));
     HUDIC_TRY(wrapped ? build_member(b, item) : build_value(b, repeated, item));
     item.field->name = "element";
@@ -104,7 +104,7 @@ static hudic_status build_map(builder *b, const hudic_pq_element *group, site at
     if (pair->child_count == 1) return build_items(b, pair, true, at);
     if (pair->child_count != 2)
         return HUDIC_FAIL(b->err, HUDIC_CORRUPT, "a map does not hold a key and a value");
-    site entries, members;
+    site entries = at, members = at;
     HUDIC_TRY(add_children(b, at, HUDIC_TYPE_MAP, 1, &entries));
     HUDIC_TRY(build_struct(b, pair, entries, &members));
     entries.field->name = "entries";
