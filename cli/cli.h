@@ -179,5 +179,6 @@ hudic_status hudic_cli_get(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_plan(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_describe(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_inspect(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_check_merger(cli_call *call, hudic_error *err);
 
 #endif

@@ -51,6 +51,12 @@ const cli_command hudic_cli_commands[] = {
      "Show the blocks of a log file, or the footer of a Parquet file",
      "Example:\n"
      "  hudic inspect trips/city=oslo/*.parquet\n"},
+    {"check-merger", "NAME", 1, 1, FLAG_BIT(PLUGIN) | FLAG_BIT(SET) | FLAG_BIT(HELP),
+     hudic_cli_check_merger, "Run the conformance suite on a merger",
+     "Each case that fails is shown as input, expected and actual rows.\n"
+     "\n"
+     "Example:\n"
+     "  hudic check-merger record_batch\n"},
 };
 
 const size_t hudic_cli_command_count = CLI_COUNT(hudic_cli_commands);

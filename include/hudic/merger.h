@@ -46,9 +46,11 @@ typedef struct hudic_merge_batch {
     const struct ArrowArray *rows; /**< a struct array of the merger's schema */
     /** One for each row, never null: all text (3 buffers) or all int64 (2 buffers). */
     const struct ArrowArray *keys;
-    const uint8_t *flags;   /**< HUDIC_ROW_ bits for each row; NULL: none */
-    const uint8_t *present; /**< for partial changes, 1 for each column they have; NULL: all */
-    const char *instant;    /**< of the write that they came from; may be NULL */
+    const uint8_t *flags; /**< HUDIC_ROW_ bits for each row; NULL: none */
+    /** For partial changes, 1 for each column that they have. The others must be null. NULL: all.
+     */
+    const uint8_t *present;
+    const char *instant; /**< of the write that they came from; may be NULL */
 } hudic_merge_batch;
 
 /** Everything here is lent for the call. */
@@ -74,7 +76,7 @@ HUDIC_API hudic_status hudic_merge_fold(const hudic_fold *fold, const hudic_merg
 /* ---- Mergers ---- */
 
 /** An instance never changes once it is configured, and serves many slices and threads at once
- * without locks. Calls are synchronous and do no I/O. */
+ * without locks. Calls are synchronous and do no I/O, and their `err` is never NULL. */
 typedef struct hudic_merger hudic_merger;
 struct hudic_merger {
     size_t struct_size;
@@ -91,7 +93,8 @@ struct hudic_merger {
     /** Required. The schema of what `merge` returns. Scans need it to equal `schema`. */
     const struct ArrowSchema *(*output_schema)(const hudic_merger *self);
 
-    /** Optional. Called once on each new instance, and may set `data`. `options` is lent. */
+    /** Optional. Called once on each new instance, and may set `data`. `options` outlives the
+     * instance. */
     hudic_status (*configure)(hudic_merger *self, const hudic_options *options, hudic_error *err);
     /** Optional. Ends an instance, unless `configure` failed. */
     void (*release)(hudic_merger *self);
@@ -123,13 +126,20 @@ HUDIC_API void hudic_merger_release(hudic_merger *merger);
  * `overwrite_with_latest` has an ordering field, and that a delete field comes with its marker. */
 HUDIC_API hudic_status hudic_merge_validate_options(const hudic_options *options, hudic_error *err);
 
+/** Runs the conformance suite on the merger `name`, through `merge` and through its key index.
+ * `options`, which may be NULL, can load its plug-in and configure it. A merger that gives wrong
+ * rows or fails a case is no failure of this call: `*failures` counts such cases, and `*report`
+ * shows each as input, expected and actual rows. Free the report with hudic_free(). */
+HUDIC_API hudic_status hudic_merger_check(const char *name, const hudic_options *options,
+                                          size_t *failures, char **report, hudic_error *err);
+
 /* ---- Rules ---- */
 
 #define HUDIC_VERDICT_EARLIER 0U
 #define HUDIC_VERDICT_LATER 1U
+/** The two become a delete, with the greater of their ordering values. */
 #define HUDIC_VERDICT_DELETE 2U
-/** Added to EARLIER or LATER: the rule's columns come from `made`, and the others from that side.
- */
+/** Added to EARLIER or LATER: the rule's columns come from `made`, the others from that side. */
 #define HUDIC_VERDICT_MADE 4U
 
 /** Aligned versions of distinct keys. Deletes never come here: they go by the ordering fields. */
@@ -156,7 +166,8 @@ struct hudic_rule {
                            struct ArrowArray *made, hudic_error *err);
 
     /** Optional. Called once on each new instance, and may set `data` and `columns`. `schema` has
-     * at least the columns that the rule chooses. Both arguments are lent. */
+     * at least the columns that the rule chooses. Both arguments outlive the instance. A scan may
+     * make several instances, for several schemas. */
     hudic_status (*configure)(hudic_rule *self, const struct ArrowSchema *schema,
                               const hudic_options *options, hudic_error *err);
     /** Optional. Ends an instance, unless `configure` failed. */
@@ -171,6 +182,13 @@ HUDIC_API hudic_status hudic_rule_register(const hudic_rule *prototype, hudic_er
 HUDIC_API hudic_status hudic_pairs_copy_later(const hudic_pairs *pairs, struct ArrowArray *made,
                                               hudic_error *err);
 
+/** Gives a text or binary `column` of such a copy new values, which are copied: row `i` runs from
+ * `offsets[i]` to `offsets[i + 1]` in `bytes`. Rows that are null in `made` stay so, so set their
+ * validity bits first. The column's buffers move. */
+HUDIC_API hudic_status hudic_pairs_set_text(const hudic_pairs *pairs, struct ArrowArray *made,
+                                            size_t column, const int32_t *offsets,
+                                            const void *bytes, hudic_error *err);
+
 /* ---- Plug-ins ---- */
 
 /** hudic's functions, for a plug-in that links to nothing. The table is never freed. */
@@ -183,12 +201,14 @@ typedef struct hudic_host {
                                hudic_error *err);
     hudic_status (*pairs_copy_later)(const hudic_pairs *pairs, struct ArrowArray *made,
                                      hudic_error *err);
+    hudic_status (*pairs_set_text)(const hudic_pairs *pairs, struct ArrowArray *made, size_t column,
+                                   const int32_t *offsets, const void *bytes, hudic_error *err);
     const char *(*options_get)(const hudic_options *options, const char *key);
     /** Zeroed, counted memory. After a failure, return `err->status`. */
     void *(*allocate)(hudic_context *context, size_t count, size_t size, hudic_error *err);
     void (*deallocate)(void *memory);
     /** Fills `err` as printf would, and returns `status`. */
-    hudic_status (*fail)(hudic_error *err, hudic_status status, const char *format, ...);
+    hudic_status (*set_error)(hudic_error *err, hudic_status status, const char *format, ...);
 } hudic_host;
 
 /** The same table, for mergers and rules that the program itself registers. */

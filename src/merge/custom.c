@@ -107,9 +107,8 @@ static hudic_status accept_answer(pairing *pairs, const struct ArrowArray *made,
     if (!made->release || made->length != (int64_t)pairs->count)
         return HUDIC_FAIL(err, HUDIC_PLUGIN, "`made` must have a row for each of the %zu pairs",
                           pairs->count);
-    hudic_status status = hudic_column_copy_array(
-        pairs->slots->ctx, &pairs->slots->fold->rule_schema, made, &pairs->made, err);
-    return status == HUDIC_INVALID ? HUDIC_PLUGIN : status;
+    return hudic_column_copy_array(pairs->slots->ctx, &pairs->slots->fold->rule_schema, made,
+                                   &pairs->made, err);
 }
 
 static void release_array(struct ArrowArray *array) {
@@ -134,6 +133,7 @@ static hudic_status ask_rule(pairing *pairs, const hudic_column *batch, bool bat
         hudic_error theirs = {0};
         status = fold->rule.decide(&fold->rule, &question, pairs->verdicts, &made, &theirs);
         if (status == HUDIC_OK) status = accept_answer(pairs, &made, &theirs);
+        if (status == HUDIC_INVALID) status = HUDIC_PLUGIN; /* the question was ours, and sound */
         status = hudic_adopt_failure(status, &theirs, "rule", fold->settings.rule_name, err);
     }
     release_array(&made);
@@ -285,23 +285,5 @@ hudic_status hudic_custom_settle(hudic_slots *slots, const hudic_versions *settl
         take_made_row(&pairs, i, made_source);
     }
     round_close(&pairs);
-    return status;
-}
-
-hudic_status hudic_pairs_copy_later(const hudic_pairs *pairs, struct ArrowArray *made,
-                                    hudic_error *err) {
-    hudic_arena arena = {.ctx = pairs->context};
-    hudic_field schema;
-    hudic_column copy = {0};
-    hudic_status status = hudic_field_import(&arena, pairs->schema, &schema, err);
-    if (status == HUDIC_OK)
-        status = hudic_column_copy_array(arena.ctx, &schema, pairs->later, &copy, err);
-    for (size_t i = 0; status == HUDIC_OK && i < schema.child_count; i++)
-        status = hudic_column_allow_nulls(arena.ctx, &copy.children[i], 0, err);
-    if (status == HUDIC_OK) status = hudic_column_export(arena.ctx, &copy, made, err);
-    for (int64_t i = 0; status == HUDIC_OK && i < made->n_children; i++)
-        hudic_array_expose_validity(made->children[i]);
-    hudic_column_release(&copy);
-    hudic_arena_release(&arena);
     return status;
 }

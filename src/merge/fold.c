@@ -16,9 +16,8 @@ static hudic_status resolve_ordering(hudic_fold *fold, hudic_error *err) {
         const hudic_field *field = hudic_field_find_path(&fold->schema, name, path);
         if (field && hudic_type_is_nested(field->type))
             return HUDIC_FAIL(err, HUDIC_UNSUPPORTED,
-                              "the ordering field %s is a %s, which has no "
-                              "order",
-                              name, hudic_field_label(field).text);
+                              "the ordering field %s is a %s, which has no order", name,
+                              hudic_field_label(field).text);
         members[i] = field ? *field : *hudic_field_of(HUDIC_TYPE_NULL);
         members[i].name = name;
         if (!field) path->depth = 0;

@@ -116,12 +116,11 @@ void hudic_recipes_choose(const hudic_recipes *recipes, size_t column, hudic_ref
 
 /* Whether two columns are bound to be taken from the same rows. */
 static bool are_chosen_alike(const hudic_recipes *recipes, size_t a, size_t b) {
-    const hudic_slots *slots = recipes->slots;
-    if (slots->fold->settings.traits.fill)
-        return recipes->ref_count == recipes->count && !slots->shape_count;
-    for (size_t i = 0; i < slots->shape_count; i++)
-        if (!slots->shapes[i][a] != !slots->shapes[i][b]) return false;
-    return slots->fold->made_present[a] == slots->fold->made_present[b];
+    const hudic_fold *fold = recipes->slots->fold;
+    if (fold->settings.traits.fill && recipes->ref_count != recipes->count) return false;
+    for (size_t i = 0; i < recipes->part_count; i++)
+        if (source_has(recipes, i, a) != source_has(recipes, i, b)) return false;
+    return fold->made_present[a] == fold->made_present[b];
 }
 
 /* Whether the rows are those of the first part, as they stand. */

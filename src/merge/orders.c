@@ -30,6 +30,19 @@ static inline uint64_t order_of_fixed(hudic_type type, const void *values, size_
     }
 }
 
+int hudic_values_compare(const hudic_column *a, const hudic_column *b, size_t row) {
+    hudic_type type = a->field->type;
+    if (a->offsets)
+        return hudic_bytes_compare(hudic_column_bytes(a, row), hudic_column_bytes(b, row));
+    if (type == HUDIC_TYPE_DECIMAL) {
+        hudic_int128 x = ((const hudic_int128 *)a->values)[row];
+        hudic_int128 y = ((const hudic_int128 *)b->values)[row];
+        return (x > y) - (x < y);
+    }
+    uint64_t x = order_of_fixed(type, a->values, row), y = order_of_fixed(type, b->values, row);
+    return (x > y) - (x < y);
+}
+
 /* Hudi puts a 32-bit zero in place of a null, which in a column of that type is a true value. */
 static bool has_no_order(const hudic_column *column, size_t row) {
     return hudic_column_is_null(column, row) && column->field->type != HUDIC_TYPE_INT32;
@@ -110,7 +123,10 @@ static hudic_status set_wide_orders(const hudic_fold *fold, const hudic_column *
         size_t start = versions->orders[row].number = out->size;
         uint32_t size = 0;
         hudic_buffer_append(out, &size, sizeof size);
-        for (size_t i = 0; i < fold->ordering.child_count; i++)
+        /* A value that is ignored need not be well formed. */
+        bool is_ignored =
+            fold->settings.traits.deletes_by_arrival && (versions->flags[row] & HUDIC_ROW_ENTRY);
+        for (size_t i = 0; !is_ignored && i < fold->ordering.child_count; i++)
             if (fold->ordering_paths[i].depth)
                 HUDIC_TRY(append_member(fold, hudic_column_at_path(batch, &fold->ordering_paths[i]),
                                         row, out, err));

@@ -14,7 +14,7 @@ static void *allocate(hudic_context *context, size_t count, size_t size, hudic_e
 }
 
 HUDIC_PRINTF(3)
-static hudic_status fail(hudic_error *err, hudic_status status, const char *format, ...) {
+static hudic_status set_error(hudic_error *err, hudic_status status, const char *format, ...) {
     char message[sizeof err->message];
     va_list arguments;
     va_start(arguments, format);
@@ -30,10 +30,11 @@ const hudic_host *hudic_host_functions(void) {
         .rule_register = hudic_rule_register,
         .merge_fold = hudic_merge_fold,
         .pairs_copy_later = hudic_pairs_copy_later,
+        .pairs_set_text = hudic_pairs_set_text,
         .options_get = hudic_options_get,
         .allocate = allocate,
         .deallocate = hudic_free,
-        .fail = fail,
+        .set_error = set_error,
     };
     return &host;
 }

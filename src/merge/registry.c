@@ -50,28 +50,38 @@ hudic_status hudic_rule_find(const char *name, const hudic_rule **out, hudic_err
     return *out ? HUDIC_OK : refuse_name(&rules, "merge rule", name, err);
 }
 
+typedef union {
+    hudic_merger merger;
+    hudic_rule rule;
+} either;
+
 typedef struct {
     entry link;
-    union {
-        hudic_merger merger;
-        hudic_rule rule;
-    } copy;
+    either copy;
     char name[];
 } added_entry;
 
-/* Copies as much of a prototype as both sides know. Both kinds start with a size and a name. */
+bool hudic_adopt_struct(const void *theirs, size_t least_size, void *ours, size_t our_size) {
+    size_t known = theirs ? HUDIC_MIN(*(const size_t *)theirs, our_size) : 0;
+    memset(ours, 0, our_size);
+    if (known < least_size) return false;
+    memcpy(ours, theirs, known - known % sizeof(void *)); /* never half of a pointer */
+    return true;
+}
+
+/* Mergers and rules both start with a size and a name. */
 static hudic_status adopt(const void *prototype, size_t least_size, size_t our_size,
                           added_entry **out, hudic_error *err) {
-    const hudic_rule *theirs = prototype;
-    if (!theirs || theirs->struct_size < least_size || !theirs->name || !*theirs->name)
+    either copy;
+    if (!hudic_adopt_struct(prototype, least_size, &copy, our_size) || !copy.rule.name ||
+        !*copy.rule.name)
         return HUDIC_FAIL(err, HUDIC_PLUGIN,
                           "a merger or rule must have a name, and its struct_size must be the "
                           "size of its struct");
-    added_entry *added = hudic_calloc(NULL, sizeof *added + strlen(theirs->name) + 1, 1);
+    added_entry *added = hudic_calloc(NULL, sizeof *added + strlen(copy.rule.name) + 1, 1);
     if (!added) return hudic_no_memory(NULL, err);
-    memcpy(added->name, theirs->name, strlen(theirs->name));
-    size_t known = HUDIC_MIN(theirs->struct_size, our_size);
-    memcpy(&added->copy, prototype, known - known % sizeof(void *));
+    memcpy(added->name, copy.rule.name, strlen(copy.rule.name));
+    memcpy(&added->copy, &copy, our_size);
     added->copy.rule.struct_size = our_size;
     added->copy.rule.name = added->name;
     added->link = (entry){NULL, added->name, &added->copy};
@@ -104,13 +114,14 @@ static const char *fault_of_merger(const hudic_merger *merger) {
 
 hudic_status hudic_merger_register(const hudic_merger *prototype, hudic_error *err) {
     added_entry *added;
-    HUDIC_TRY(adopt(prototype, offsetof(hudic_merger, configure), sizeof *prototype, &added, err));
+    HUDIC_TRY(adopt(prototype, HUDIC_END_OF(hudic_merger, output_schema), sizeof *prototype, &added,
+                    err));
     return add(&mergers, added, fault_of_merger(&added->copy.merger), err);
 }
 
 hudic_status hudic_rule_register(const hudic_rule *prototype, hudic_error *err) {
     added_entry *added;
-    HUDIC_TRY(adopt(prototype, offsetof(hudic_rule, configure), sizeof *prototype, &added, err));
+    HUDIC_TRY(adopt(prototype, HUDIC_END_OF(hudic_rule, decide), sizeof *prototype, &added, err));
     return add(&rules, added, added->copy.rule.decide ? NULL : "it needs decide", err);
 }
 

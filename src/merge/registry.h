@@ -7,6 +7,14 @@
 
 extern const hudic_merger hudic_record_batch_merger, hudic_hash_merger;
 
+/* Where a public struct ends if `member` is its last. Unlike sizeof, it stays put as structs grow.
+ */
+#define HUDIC_END_OF(type, member) (offsetof(type, member) + sizeof(((type *)0)->member))
+
+/* Copies as much of a struct that starts with its size as both sides know, and zeroes the rest.
+ * False if `theirs` is NULL or shorter than `least_size`. */
+bool hudic_adopt_struct(const void *theirs, size_t least_size, void *ours, size_t our_size);
+
 /* A NULL name is the factory's default. An unknown one is HUDIC_INVALID, with the known ones. */
 hudic_status hudic_merger_find(const char *name, const hudic_merger **out, hudic_error *err);
 hudic_status hudic_rule_find(const char *name, const hudic_rule **out, hudic_error *err);

@@ -35,6 +35,9 @@ hudic_status hudic_versions_set_orders(hudic_context *ctx, const hudic_fold *fol
                                        const hudic_column *batch, hudic_versions *versions,
                                        hudic_error *err);
 
+/* Compares a row of two flat columns of one type, neither null, as ordering values compare. */
+int hudic_values_compare(const hudic_column *a, const hudic_column *b, size_t row);
+
 static inline hudic_bytes hudic_order_bytes(hudic_order order) {
     return (hudic_bytes){order.bytes + sizeof(uint32_t), hudic_load_le32(order.bytes)};
 }

@@ -1,6 +1,7 @@
 #include "merge/whole.h"
 
 #include "column/arrow.h"
+#include "merge/registry.h"
 
 const struct ArrowSchema *hudic_merger_input_schema(const hudic_merger *merger) {
     return merger->schema;
@@ -15,45 +16,49 @@ hudic_status hudic_keys_import(hudic_context *ctx, const struct ArrowArray *keys
     return HUDIC_FAIL(err, HUDIC_INVALID, "a key is null");
 }
 
-static hudic_status import_batch(hudic_whole *whole, const hudic_merge_batch *theirs,
+static hudic_status import_batch(hudic_whole *whole, const hudic_merge_batch *given,
                                  hudic_whole_batch *batch, hudic_error *err) {
     const hudic_whole_batch *previous = batch > whole->batches ? batch - 1 : NULL;
-    if (!theirs || theirs->struct_size < sizeof *theirs || theirs->kind < HUDIC_BATCH_SETTLED ||
-        theirs->kind > HUDIC_BATCH_DELETES)
+    hudic_merge_batch theirs;
+    if (!hudic_adopt_struct(given, HUDIC_END_OF(hudic_merge_batch, keys), &theirs, sizeof theirs) ||
+        theirs.kind < HUDIC_BATCH_SETTLED || theirs.kind > HUDIC_BATCH_DELETES)
         return HUDIC_FAIL(err, HUDIC_INVALID, "it must set struct_size and kind");
-    batch->kind = (hudic_batch_kind)theirs->kind;
-    batch->present = batch->kind == HUDIC_BATCH_CHANGES ? theirs->present : NULL;
+    batch->kind = (hudic_batch_kind)theirs.kind;
+    batch->present = batch->kind == HUDIC_BATCH_CHANGES ? theirs.present : NULL;
     batch->first_id = (uint32_t)whole->row_count;
     if (batch->kind == HUDIC_BATCH_SETTLED && previous && previous->kind != HUDIC_BATCH_SETTLED)
         return HUDIC_FAIL(err, HUDIC_INVALID, "settled rows must come before all changes");
     HUDIC_TRY(
-        hudic_column_import(whole->ctx, &whole->fold->schema, theirs->rows, &batch->rows, err));
-    HUDIC_TRY(hudic_keys_import(whole->ctx, theirs->keys, &batch->keys, err));
+        hudic_column_import(whole->ctx, &whole->fold->schema, theirs.rows, &batch->rows, err));
+    HUDIC_TRY(hudic_keys_import(whole->ctx, theirs.keys, &batch->keys, err));
     if (batch->keys.length != batch->rows.length ||
         (previous && previous->keys.field != batch->keys.field))
         return HUDIC_FAIL(err, HUDIC_INVALID, "it must have a key for each row, all of one type");
     whole->row_count += batch->rows.length;
     if (whole->row_count > INT32_MAX)
         return HUDIC_FAIL(err, HUDIC_TOO_LARGE, "one merge is limited to 2^31 rows");
-    return hudic_versions_prepare(whole->ctx, whole->fold, batch->kind, &batch->rows, theirs->flags,
+    return hudic_versions_prepare(whole->ctx, whole->fold, batch->kind, &batch->rows, theirs.flags,
                                   &batch->versions, err);
 }
 
-hudic_status hudic_whole_open(const hudic_fold *fold, const hudic_merge_inputs *inputs,
+hudic_status hudic_whole_open(const hudic_fold *fold, const hudic_merge_inputs *given,
                               hudic_whole *out, hudic_error *err) {
     *out = (hudic_whole){.fold = fold};
-    if (!fold || !inputs || inputs->struct_size < sizeof *inputs ||
-        (inputs->batch_count && !inputs->batches))
+    hudic_merge_inputs inputs;
+    if (!fold ||
+        !hudic_adopt_struct(given, HUDIC_END_OF(hudic_merge_inputs, batch_count), &inputs,
+                            sizeof inputs) ||
+        (inputs.batch_count && !inputs.batches))
         return HUDIC_FAIL(err, HUDIC_INVALID,
                           "a merge needs its fold, and inputs with struct_size");
-    out->ctx = inputs->context;
+    out->ctx = inputs.context;
     hudic_slots_init(out->ctx, fold, &out->slots);
-    out->batches = hudic_calloc(out->ctx, inputs->batch_count, sizeof *out->batches);
+    out->batches = hudic_calloc(out->ctx, inputs.batch_count, sizeof *out->batches);
     if (!out->batches) return hudic_no_memory(out->ctx, err);
-    out->batch_count = inputs->batch_count;
+    out->batch_count = inputs.batch_count;
     for (size_t i = 0; i < out->batch_count; i++)
-        HUDIC_TRY_CTX(import_batch(out, inputs->batches[i], &out->batches[i], err), err,
-                      "batch %zu", i);
+        HUDIC_TRY_CTX(import_batch(out, inputs.batches[i], &out->batches[i], err), err, "batch %zu",
+                      i);
     return HUDIC_OK;
 }
 
