@@ -75,5 +75,8 @@ hudic_status hudic_driver_read_all(hudic_store *store, const char *path, size_t 
 hudic_status hudic_local_open(hudic_store *store, const char *location, hudic_error *err);
 hudic_status hudic_host_open(hudic_store *store, const char *location, hudic_host_storage *storage,
                              hudic_error *err);
+/* Any other scheme than those of the object stores is HUDIC_UNSUPPORTED. */
+hudic_status hudic_cloud_open(hudic_store *store, const char *location,
+                              const hudic_options *options, hudic_error *err);
 
 #endif

@@ -157,7 +157,7 @@ static hudic_status append_uri_path(hudic_buffer *path, const char *rest, hudic_
             return HUDIC_FAIL(err, HUDIC_INVALID,
                               "a file: URI cannot name a host; write file:///absolute/path");
     }
-    hudic_url_decode(path, hudic_bytes_of(rest));
+    hudic_url_decode(path, hudic_bytes_of(rest), false);
     return HUDIC_OK;
 }
 

@@ -9,11 +9,9 @@ static hudic_status open_driver(hudic_store *store, const char *location,
                                 const hudic_options *options, hudic_error *err) {
     if (!location || !*location) return HUDIC_FAIL(err, HUDIC_INVALID, "the location is empty");
     if (options && options->storage) return hudic_host_open(store, location, options->storage, err);
-    size_t scheme_size = hudic_url_scheme_size(location);
-    if (!scheme_size || !strncasecmp(location, "file:", 5))
+    if (!hudic_url_scheme_size(location) || !strncasecmp(location, "file:", 5))
         return hudic_local_open(store, location, err);
-    return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "hudic has no storage for %.*s:// locations",
-                      (int)scheme_size, location);
+    return hudic_cloud_open(store, location, options, err);
 }
 
 hudic_store *hudic_store_create(hudic_context *ctx) {

@@ -21,9 +21,10 @@ size_t hudic_url_scheme_size(const char *location) {
     return hudic_text_starts_with(end, "://") ? (size_t)(end - location) : 0;
 }
 
-void hudic_url_decode(hudic_buffer *out, hudic_bytes text) {
+void hudic_url_decode(hudic_buffer *out, hudic_bytes text, bool plus_is_blank) {
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];
+        if (byte == '+' && plus_is_blank) byte = ' ';
         if (byte == '%' && text.size - i > 2) {
             int high = hex_value(text.data[i + 1]), low = hex_value(text.data[i + 2]);
             if (high >= 0 && low >= 0 && high + low > 0) {
@@ -33,4 +34,47 @@ void hudic_url_decode(hudic_buffer *out, hudic_bytes text) {
         }
         hudic_buffer_append_byte(out, byte);
     }
+}
+
+static bool is_plain(char c, const char *others) {
+    return is_letter(c) || is_digit(c) || strchr(others, c);
+}
+
+void hudic_url_encode(hudic_buffer *out, const char *text, const char *keep) {
+    static const char digits[] = "0123456789ABCDEF";
+    for (; *text; text++) {
+        uint8_t byte = (uint8_t)*text;
+        if (is_plain(*text, "-._~") || strchr(keep, *text))
+            hudic_buffer_append_byte(out, byte);
+        else
+            hudic_buffer_append(out, (char[]){'%', digits[byte >> 4], digits[byte & 15]}, 3);
+    }
+}
+
+bool hudic_is_plain_name(const char *text, const char *others) {
+    for (const char *at = text; *at; at++)
+        if (!is_plain(*at, others)) return false;
+    return *text;
+}
+
+static hudic_bytes take_until(const char **at, const char *stops) {
+    hudic_bytes part = {(const uint8_t *)*at, strcspn(*at, stops)};
+    *at += part.size;
+    return part;
+}
+
+bool hudic_url_split(const char *text, hudic_url *url) {
+    if (!hudic_text_starts_with(text, "http://") && !hudic_text_starts_with(text, "https://"))
+        return false;
+    for (const char *at = text; *at; at++)
+        if (*at <= ' ' || *at > '~' || *at == '#' || *at == '\\') return false;
+    url->scheme = take_until(&text, ":");
+    text += strlen("://");
+    const char *host = text;
+    url->authority = take_until(&text, "/?");
+    url->path = take_until(&text, "?");
+    url->query = hudic_bytes_of(*text ? text + 1 : text);
+    size_t host_size = *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":");
+    url->host = (hudic_bytes){url->authority.data, HUDIC_MIN(host_size, url->authority.size)};
+    return url->host.size && !memchr(url->authority.data, '@', url->authority.size);
 }

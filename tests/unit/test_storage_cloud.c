@@ -1,0 +1,358 @@
+/* Signatures, endpoints and answers of object stores, as text. Nothing here sends a request. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "storage/cloud/answer.h"
+#include "storage/cloud/aws.h"
+#include "storage/cloud/azure.h"
+#include "storage/cloud/google.h"
+#include "storage/cloud/sha256.h"
+
+static hudic_scratch scratch;
+static hudic_error err;
+
+static int release_scratch(void **state) {
+    (void)state;
+    hudic_arena_release(&scratch.arena);
+    return 0;
+}
+
+static void assert_digest(hudic_digest digest, const char *expected) {
+    char text[65];
+    for (size_t i = 0; i < 32; i++)
+        snprintf(text + 2 * i, 3, "%02x", digest.bytes[i]);
+    assert_string_equal(text, expected);
+}
+
+/* From FIPS 180 and RFC 4231. */
+static void test_hashes(void **state) {
+    (void)state;
+    assert_digest(hudic_sha256(hudic_bytes_of("abc")),
+                  "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    assert_digest(
+        hudic_sha256(hudic_bytes_of("abcdbcdecdefdefgefghfghighijhijkijkljklmklmnlmnomnopnopq")),
+        "248d6a61d20638b8e5c026930c3e6039a33ce45964ff2167f6ecedd419db06c1");
+    assert_digest(
+        hudic_hmac_sha256(hudic_bytes_of("Jefe"), hudic_bytes_of("what do ya want for nothing?")),
+        "5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843");
+    uint8_t long_key[131];
+    memset(long_key, 0xaa, sizeof long_key);
+    assert_digest(
+        hudic_hmac_sha256((hudic_bytes){long_key, sizeof long_key},
+                          hudic_bytes_of("Test Using Larger Than Block-Size Key - Hash Key First")),
+        "60e431591ee0b67f0d8a26aacbf5b77f8e0bc6213728c5140546040f0ee37f54");
+}
+
+/* The examples of the S3 API reference. */
+static void test_signature_version_4(void **state) {
+    (void)state;
+    static const struct {
+        hudic_request request;
+        const char *signature;
+    } rows[] = {
+        {{.url = "https://examplebucket.s3.amazonaws.com/test.txt",
+          .headers = {{"range", "bytes=0-9"}}},
+         "f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"},
+        {{.url = "https://examplebucket.s3.amazonaws.com/?max-keys=2&prefix=J"},
+         "34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"},
+        {{.url = "https://examplebucket.s3.amazonaws.com?lifecycle="},
+         "fea454ca298b7da1c68078a5d1bdbfbbe0d65c699e0f91ac7a200a0136783543"},
+    };
+    hudic_credentials key = {.id = "AKIAIOSFODNN7EXAMPLE",
+                             .secret = "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY"};
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        hudic_request request = rows[i].request;
+        hudic_aws_sign(&scratch, &key, (hudic_aws_scope){"s3", "us-east-1", 1369353600}, &request);
+        const hudic_pair *last = request.headers;
+        while (last[1].name)
+            last++;
+        assert_string_equal(last->name, "authorization");
+        assert_string_equal(strrchr(last->value, '=') + 1, rows[i].signature);
+    }
+}
+
+/* The example of "Authorize with Shared Key". */
+static void test_shared_key(void **state) {
+    (void)state;
+    hudic_request request = {.url = "https://myaccount.blob.core.windows.net/"
+                                    "mycontainer?comp=metadata&restype=container&timeout=20",
+                             .headers = {{"x-ms-date", "Fri, 26 Jun 2015 23:39:12 GMT"},
+                                         {"x-ms-version", "2015-02-21"}}};
+    assert_string_equal(hudic_azure_text_to_sign(&scratch, "myaccount", &request),
+                        "GET\n\n\n\n\n\n\n\n\n\n\n\nx-ms-date:Fri, 26 Jun 2015 23:39:12 "
+                        "GMT\nx-ms-version:2015-02-21\n/myaccount/"
+                        "mycontainer\ncomp:metadata\nrestype:container\ntimeout:20");
+}
+
+/* `settings` are key=value, separated by blanks. NULL if the store is refused. */
+static hudic_store *open_store(const char *location, const char *settings) {
+    hudic_options *options;
+    const char **pairs;
+    size_t count;
+    assert_int_equal(hudic_options_create(&options, &err), HUDIC_OK);
+    assert_int_equal(hudic_text_split(&scratch.arena, settings, ' ', &pairs, &count, &err),
+                     HUDIC_OK);
+    for (size_t i = 0; i < count; i++) {
+        const char *value = strchr(pairs[i], '=');
+        const char *key = hudic_scratch_printf(&scratch, "%.*s", (int)(value - pairs[i]), pairs[i]);
+        assert_int_equal(hudic_options_set(options, key, value + 1, &err), HUDIC_OK);
+    }
+    hudic_store *store;
+    hudic_status status = hudic_store_open(NULL, location, options, &store, &err);
+    hudic_options_release(options);
+    if (status == HUDIC_UNSUPPORTED) skip(); /* there is no libcurl */
+    return store;
+}
+
+static hudic_call call_of(const hudic_store *store) {
+    hudic_cloud *cloud = store->state;
+    return (hudic_call){.cloud = cloud, .scratch = &scratch, .err = &err, .region = cloud->region};
+}
+
+static void test_object_urls(void **state) {
+    (void)state;
+    static const struct {
+        const char *location, *settings, *url;
+    } rows[] = {
+        {"s3://b/k", "", "https://b.s3.us-east-1.amazonaws.com/k"},
+        {"s3a://b/p=1/a b+%é?#\n", "AWS_REGION=eu-west-1",
+         "https://b.s3.eu-west-1.amazonaws.com/p%3D1/a%20b%2B%25%C3%A9%3F%23%0A"},
+        {"s3n://b.c/k//", "region=cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn/b.c/k"},
+        {"s3://b/k", "fs.s3a.path.style.access=true", "https://s3.us-east-1.amazonaws.com/b/k"},
+        {"s3://b/k", "aws_endpoint=http://h:9/x/", "http://h:9/x/b/k"},
+        {"s3://b/k", "spark.hadoop.fs.s3a.endpoint=h fs.s3a.connection.ssl.enabled=false",
+         "http://h/b/k"},
+        {"s3://b/k", "fs.s3a.bucket.b.endpoint=own fs.s3a.endpoint=h fs.s3a.bucket.bb.endpoint=x",
+         "https://own/b/k"},
+        {"s3://b/k", "fs.s3a.endpoint=h fs.s3a.path.style.access=false", "https://b.h/k"},
+        {"s3://b/k", "endpoint=https://b.h virtual_hosted_style_request=true", "https://b.h/k"},
+        {"gs://b/p=1/k", "",
+         "https://storage.googleapis.com/download/storage/v1/b/b/o/p%3D1%2Fk?alt=media"},
+        {"gs://b/k", "storage_emulator_host=h:9",
+         "http://h:9/download/storage/v1/b/b/o/k?alt=media"},
+        {"az://c/k", "account_name=a", "https://a.blob.core.windows.net/c/k"},
+        {"abfss://c@a.dfs.core.windows.net/k", "", "https://a.blob.core.windows.net/c/k"},
+        {"wasb://c@a.blob.core.chinacloudapi.cn/k?sv=1&sig=x", "",
+         "https://a.blob.core.chinacloudapi.cn/c/k"},
+        {"az://c/k", "use_emulator=true", "http://127.0.0.1:10000/devstoreaccount1/c/k"},
+        {"az://c/k", "connection_string=AccountName=a;EndpointSuffix=s.t",
+         "https://a.blob.s.t/c/k"},
+        {"abfs://c@a.dfs.core.windows.net/k",
+         "connection_string=AccountName=z;BlobEndpoint=http://h",
+         "https://a.blob.core.windows.net/c/k"},
+    };
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        hudic_store *store = open_store(rows[i].location, rows[i].settings);
+        if (!store) fail_msg("%s", err.message);
+        hudic_call call = call_of(store);
+        assert_string_equal(call.cloud->vendor->object_url(&call, call.cloud->root), rows[i].url);
+        assert_null(strstr(hudic_store_location(store), "sig="));
+        hudic_store_release(store);
+    }
+}
+
+static void test_refused_stores(void **state) {
+    (void)state;
+    static const hudic_pair rows[] = {
+        {"s3://", ""},
+        {"s3:///k", ""},
+        {"s3://id:hush@b/k", ""},
+        {"s3://id:hu/sh@b/k", ""},
+        {"gs://../k", ""},
+        {"s3://b\r\nx/k", ""},
+        {"s3://b/k", "region=h/#"},
+        {"s3://b/k", "endpoint=ftp://h"},
+        {"s3://b/k", "endpoint=http://id:hush@h"},
+        {"s3://b/k", "aws_profile=absent"},
+        {"s3://b/k", "hudic.storage.requests=0"},
+        {"az://c/k", ""},
+        {"az://c/k", "account_name=a endpoint=https://h?sig=hush"},
+        {"abfss://c@a.dfs.elsewhere.example/k?sig=hush", ""},
+    };
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        if (open_store(rows[i].name, rows[i].value)) fail_msg("%s %s", rows[i].name, rows[i].value);
+        assert_int_equal(err.status, HUDIC_INVALID);
+        assert_null(strstr(err.message, "hush"));
+    }
+}
+
+static const char *container_url(hudic_call *call) {
+    const char *url;
+    return hudic_aws_container_url(call, &url) == HUDIC_OK ? url : "refused";
+}
+
+static const char *google_token_url(hudic_call *call) {
+    return hudic_google_token_url(call, NULL);
+}
+
+#define FULL_URI "aws_container_credentials_full_uri="
+
+static void test_service_urls(void **state) {
+    (void)state;
+    static const struct {
+        const char *(*url_of)(hudic_call *call);
+        const char *settings, *url;
+    } rows[] = {
+        {hudic_aws_sts_url, "region=eu-west-1 endpoint_url=http://h",
+         "https://sts.eu-west-1.amazonaws.com/"},
+        {hudic_aws_instance_url, "", "http://169.254.169.254"},
+        {hudic_aws_instance_url, "aws_ec2_metadata_service_endpoint_mode=IPv6",
+         "http://[fd00:ec2::254]"},
+        {container_url, "aws_container_credentials_relative_uri=/v2/x",
+         "http://169.254.170.2/v2/x"},
+        {container_url, "aws_container_credentials_relative_uri=.h/x", "http://169.254.170.2/.h/x"},
+        {container_url, FULL_URI "http://169.254.170.23/v1", "http://169.254.170.23/v1"},
+        {container_url, FULL_URI "http://[::1]:9/v1", "http://[::1]:9/v1"},
+        {container_url, FULL_URI "https://h/v1", "https://h/v1"},
+        {container_url, FULL_URI "http://h/v1", "refused"},
+        {container_url, FULL_URI "http://127.0.0.1.h/v1", "refused"},
+        {container_url, FULL_URI "http://127.0.0.1:9@h/v1", "refused"},
+        {google_token_url, "", "https://oauth2.googleapis.com/token"},
+        {hudic_google_instance_url, "",
+         "http://metadata.google.internal/computeMetadata/v1/instance/service-accounts/default/"
+         "token"},
+        {hudic_azure_token_url, "tenant_id=t",
+         "https://login.microsoftonline.com/t/oauth2/v2.0/token"},
+        {hudic_azure_identity_url, "client_id=c",
+         "http://169.254.169.254/metadata/identity/oauth2/"
+         "token?api-version=2018-02-01&resource=https%3A%2F%2Fstorage.azure.com%2F&client_id=c"},
+    };
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        hudic_store *store = open_store("s3://b", rows[i].settings);
+        hudic_call call = call_of(store);
+        assert_string_equal(rows[i].url_of(&call), rows[i].url);
+        hudic_store_release(store);
+    }
+}
+
+#define S3_PAGE(content) "<?xml?><ListBucketResult xmlns=\"x\">" content "</ListBucketResult>"
+#define S3_OBJECT(key, size) "<Contents><Key>" key "</Key><Size>" size "</Size></Contents>"
+#define AZURE_PAGE(blobs, rest)                                                                    \
+    "<EnumerationResults><Blobs>" blobs "</Blobs>" rest "</EnumerationResults>"
+
+/* Spells the entries of a page of "t/", and then its marker. */
+static const char *spell_page(const hudic_vendor *vendor, hudic_bytes body) {
+    hudic_call call = {.scratch = &scratch, .err = &err};
+    hudic_listing listing = {.arena = &scratch.arena};
+    hudic_page page = {.prefix = "t/", .listing = &listing};
+    hudic_status status = vendor->parse_listing(&call, body, &page);
+    hudic_buffer text = {0};
+    for (const hudic_entry *entry = listing.entries; listing.count--; entry++)
+        hudic_buffer_printf(&text, entry->is_folder ? "%s/," : "%s:%d,", entry->name,
+                            (int)entry->size);
+    if (page.marker) hudic_buffer_append_text(&text, page.marker);
+    hudic_free(listing.entries);
+    const char *spelled = hudic_scratch_take(&scratch, &text);
+    return status == HUDIC_OK ? spelled : "refused";
+}
+
+static void test_listings(void **state) {
+    (void)state;
+    static const struct {
+        const hudic_vendor *vendor;
+        const char *body, *spelled;
+    } rows[] = {
+        {&hudic_s3,
+         S3_PAGE("<KeyCount>2</KeyCount>" S3_OBJECT("t/", "0")
+                     S3_OBJECT("t/a+%20&amp;&#xe9;&#10;&x;", "7")),
+         "a+%20&é\n&x;:7,"},
+        {&hudic_s3,
+         S3_PAGE(S3_OBJECT("t/a+%2B", "7") "<CommonPrefixes><Prefix>t/p%3D1/</Prefix></"
+                                           "CommonPrefixes><EncodingType>url</EncodingType>"),
+         "a +:7,p=1/,"},
+        {&hudic_s3, S3_PAGE(S3_OBJECT("t/../a", "1") S3_OBJECT("t//a", "1") S3_OBJECT("t/d/", "0")),
+         "d/,"},
+        {&hudic_s3,
+         S3_PAGE(
+             "<IsTruncated>true</IsTruncated><NextContinuationToken>a+b</NextContinuationToken>"),
+         "a+b"},
+        {&hudic_s3, S3_PAGE("<IsTruncated>true</IsTruncated>"), "refused"},
+        {&hudic_s3, S3_PAGE(S3_OBJECT("other/a", "1")), "refused"},
+        {&hudic_s3, S3_PAGE(S3_OBJECT("t/a", "-1")), "refused"},
+        {&hudic_s3, S3_PAGE(S3_OBJECT("t/a", "")), "refused"},
+        {&hudic_s3, "<html>Welcome</html>", "refused"},
+        {&hudic_gcs,
+         "{\"items\":[{\"name\":\"t/a+\",\"size\":\"7\"}],\"prefixes\":[\"t/p/"
+         "\"],\"nextPageToken\":\"n\"}",
+         "a+:7,p/,n"},
+        {&hudic_gcs, "{\"items\":[{\"name\":\"t/a\"}]}", "refused"},
+        {&hudic_gcs, "[]", "refused"},
+        {&hudic_azure,
+         AZURE_PAGE(
+             "<Blob><Name Encoded=\"true\">t/a%01+</Name><Content-Length>7</Content-Length></Blob>"
+             "<BlobPrefix><Name>t/p%20/</Name></BlobPrefix>",
+             "<NextMarker />"),
+         "a\1+:7,p%20/,"},
+        {&hudic_azure,
+         AZURE_PAGE("<Blob><Name>t/d</Name><ResourceType>directory</ResourceType></Blob>",
+                    "<NextMarker>n</NextMarker>"),
+         "d/,n"},
+    };
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        hudic_bytes body = hudic_bytes_of(rows[i].body);
+        assert_string_equal(spell_page(rows[i].vendor, body), rows[i].spelled);
+        while (body.size--)
+            assert_string_equal(spell_page(rows[i].vendor, body), "refused");
+    }
+}
+
+static void test_answers_to_a_range(void **state) {
+    (void)state;
+    static const struct {
+        const char *name, *status, *header, *body, *kept; /* NULL: a failure */
+    } rows[] = {
+        {"as asked", "HTTP/1.1 206 OK", "Content-Range: bytes 2-5/10", "2345", "2345"},
+        {"more than asked", "HTTP/1.1 206 OK", "content-range:bytes 1-7/10", "1234567", "2345"},
+        {"the range ignored", "HTTP/1.1 200 OK", "Content-Length: 10", "0123456789", "2345"},
+        {"no length", "HTTP/1.0 200 OK", "Server: x", "0123456789", "2345"},
+        {"a shorter object", "HTTP/1.1 206 OK", "Content-Range: bytes 2-3/4", "23", "23"},
+        {"cut", "HTTP/1.1 206 OK", "Content-Range: bytes 2-5/10", "23", NULL},
+        {"another range", "HTTP/1.1 206 OK", "Content-Range: bytes 3-6/10", "3456", NULL},
+        {"an unnamed range", "HTTP/1.1 206 OK", "Server: x", "2345", NULL},
+    };
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        char kept[5] = {0};
+        hudic_request request = {.range = {2, 4}, .into = (uint8_t *)kept};
+        hudic_response response;
+        hudic_answer answer = hudic_answer_begin(&request, &response);
+        hudic_answer_take_header(&answer, hudic_bytes_of(rows[i].status));
+        hudic_answer_take_header(&answer, hudic_bytes_of(rows[i].header));
+        const uint8_t *byte = (const uint8_t *)rows[i].body;
+        while (*byte && hudic_answer_take_body(&answer, (hudic_bytes){byte, 1}))
+            byte++;
+        bool succeeded = hudic_answer_finish(&answer, &err) == HUDIC_OK;
+        if (rows[i].kept ? !succeeded || strcmp(kept, rows[i].kept) : succeeded)
+            fail_msg("%s", rows[i].name);
+    }
+}
+
+static void test_expiry(void **state) {
+    (void)state;
+    static const char *const spellings[] = {"2013-05-24T00:00:00Z", "2013-05-24T00:00:00.123Z",
+                                            "2013-05-24T02:00:00+02:00"};
+    hudic_call call = {.err = &err};
+    time_t when;
+    for (size_t i = 0; i < HUDIC_COUNT_OF(spellings); i++) {
+        assert_int_equal(hudic_parse_expiry(&call, spellings[i], &when), HUDIC_OK);
+        assert_int_equal(when, 1369353600);
+    }
+    assert_int_equal(hudic_parse_expiry(&call, "soon", &when), HUDIC_DENIED);
+}
+
+int main(void) {
+    clearenv();
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_hashes),         cmocka_unit_test(test_signature_version_4),
+        cmocka_unit_test(test_shared_key),     cmocka_unit_test(test_object_urls),
+        cmocka_unit_test(test_refused_stores), cmocka_unit_test(test_service_urls),
+        cmocka_unit_test(test_listings),       cmocka_unit_test(test_answers_to_a_range),
+        cmocka_unit_test(test_expiry),
+    };
+    return cmocka_run_group_tests(tests, NULL, release_scratch);
+}
