@@ -39,6 +39,7 @@ hudic_find(libsnappy-dev HEADER snappy-c.h LIBRARY snappy)
 hudic_find(libbrotli-dev HEADER brotli/decode.h LIBRARY brotlidec)
 hudic_find(libisal-dev HEADER isa-l/igzip_lib.h LIBRARY isal OPTIONAL HUDIC_HAVE_ISAL)
 hudic_find(libxxhash-dev HEADER xxhash.h)
+hudic_find(libcurl4-openssl-dev HEADER curl/curl.h OPTIONAL HUDIC_WITH_CURL) # loaded at first use
 
 if(HUDIC_TESTS)
   find_library(HUDIC_CMOCKA cmocka)

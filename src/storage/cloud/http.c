@@ -14,7 +14,7 @@ hudic_status hudic_waiter_check(hudic_waiter waiter, hudic_error *err) {
     return hudic_check_cancelled(waiter.ctx, err);
 }
 
-#if !defined(HUDIC_NO_OBJECT_STORES) && __has_include(<curl/curl.h>)
+#ifdef HUDIC_WITH_CURL
 
 #define CURL_DISABLE_TYPECHECK
 #include <curl/curl.h>
@@ -351,8 +351,8 @@ hudic_status hudic_http_send(hudic_http *http, hudic_waiter waiter, const hudic_
 
 static hudic_status refuse(hudic_error *err) {
     return HUDIC_FAIL(err, HUDIC_UNSUPPORTED,
-                      "this hudic was built without object stores; they need libcurl's headers "
-                      "(libcurl4-openssl-dev or libcurl-devel) and -DHUDIC_OBJECT_STORES=ON");
+                      "this hudic was built without object stores: install the package "
+                      "libcurl4-openssl-dev or libcurl-devel, and build it again");
 }
 
 hudic_status hudic_http_open(hudic_context *ctx, const hudic_http_settings *settings,
