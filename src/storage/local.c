@@ -34,6 +34,8 @@ static hudic_status add_entry(DIR *dir, const struct dirent *entry, hudic_listin
     if (!strcmp(name, ".") || !strcmp(name, "..")) return HUDIC_OK;
     if (entry->d_type == DT_DIR)
         return hudic_listing_add(listing, hudic_bytes_of(name), 0, true, err);
+    /* Hadoop's checksum files, which it hides too, would double the calls below. */
+    if (*name == '.' && hudic_text_ends_with(name, ".crc")) return HUDIC_OK;
     /* A link that leads nowhere is listed as a file, so that whoever needs it gets an error. */
     struct stat info;
     if (fstatat(dirfd(dir), name, &info, 0) != 0 &&

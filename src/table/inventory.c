@@ -23,12 +23,12 @@ static bool add_file(inventory *inv, hudic_item item) {
     return true;
 }
 
-static void add_mark(inventory *inv, hudic_item_kind kind, const hudic_group_id *group,
-                     const char *instant) {
+static void add_mark(inventory *inv, hudic_item_kind kind, const char *partition,
+                     hudic_bytes file_id, const char *instant) {
     hudic_item item = {
-        .partition = hudic_partition_find(inv->listing, group->partition),
+        .partition = hudic_partition_find(inv->listing, partition),
         .kind = kind,
-        .parsed = {.file_id = hudic_bytes_of(group->file_id), .instant = hudic_bytes_of(instant)},
+        .parsed = {.file_id = file_id, .instant = hudic_bytes_of(instant)},
     };
     if (item.partition) hudic_buffer_append(&inv->items, &item, sizeof item);
 }
@@ -78,8 +78,22 @@ static hudic_status add_commit(inventory *inv, const hudic_instant *instant) {
     for (size_t i = 0; i < commit->stat_count; i++)
         HUDIC_TRY(add_stat(inv, instant, &commit->stats[i]));
     for (size_t i = 0; i < commit->replaced_count; i++)
-        add_mark(inv, HUDIC_ITEM_REPLACED, &commit->replaced[i], instant->time);
+        add_mark(inv, HUDIC_ITEM_REPLACED, commit->replaced[i].partition,
+                 hudic_bytes_of(commit->replaced[i].file_id), instant->time);
     return HUDIC_OK;
+}
+
+/* A clean that keeps a number of versions does not say how far back it went, and may have taken
+ * files that only an archived commit names. */
+static void add_superseded(inventory *inv, const hudic_commit *commit) {
+    for (size_t i = 0; i < commit->stat_count; i++) {
+        const hudic_write_stat *stat = &commit->stats[i];
+        hudic_file_name name;
+        if (!stat->prev_commit || strcmp(stat->prev_commit, inv->view->as_of) > 0 ||
+            !hudic_file_name_parse(stat->name, &name) || name.kind != HUDIC_FILE_BASE)
+            continue;
+        add_mark(inv, HUDIC_ITEM_SUPERSEDED, stat->partition, name.file_id, stat->prev_commit);
+    }
 }
 
 static hudic_status add_operations(inventory *inv, const hudic_column *plan, const char *instant) {
@@ -91,9 +105,9 @@ static hudic_status add_operations(inventory *inv, const hudic_column *plan, con
         hudic_bytes id = hudic_record_text(ids, i);
         if (!id.size) continue;
         HUDIC_TRY(hudic_path_adopt(inv->arena, hudic_record_text(paths, i), &partition, inv->err));
-        hudic_group_id group = {partition, hudic_arena_text(inv->arena, id.data, id.size)};
-        if (!group.file_id) return hudic_no_memory(inv->arena->ctx, inv->err);
-        add_mark(inv, HUDIC_ITEM_COMPACTION, &group, instant);
+        const char *file_id = hudic_arena_text(inv->arena, id.data, id.size);
+        if (!file_id) return hudic_no_memory(inv->arena->ctx, inv->err);
+        add_mark(inv, HUDIC_ITEM_COMPACTION, partition, hudic_bytes_of(file_id), instant);
     }
     return HUDIC_OK;
 }
@@ -125,6 +139,8 @@ static hudic_status add_timeline(inventory *inv) {
         if (instant->commit && strcmp(instant->time, view->as_of) <= 0 &&
             hudic_write_set_has(writes, hudic_bytes_of(instant->time)))
             HUDIC_TRY(add_commit(inv, instant));
+        else if (instant->commit && timeline->was_cleaned && view->verify && !view->sources)
+            add_superseded(inv, instant->commit);
         else if (needs_plan(inv, instant))
             HUDIC_TRY(add_compaction(inv, instant));
     }
@@ -161,8 +177,7 @@ static size_t merge_repeats(hudic_item *items, size_t count, const hudic_view *v
         hudic_item file = items[i];
         for (; i < count && !compare_files(&file, &items[i]); i++)
             absorb(&file, &items[i]);
-        bool is_wanted = (file.exists || view->verify) && (file.is_recorded || !view->sources);
-        if (is_wanted || !file.name) items[kept++] = file;
+        if (file.is_recorded || !view->sources || !file.name) items[kept++] = file;
     }
     return kept;
 }

@@ -21,6 +21,7 @@ typedef struct {
 typedef enum {
     HUDIC_ITEM_REPLACED,   /* the group was retired */
     HUDIC_ITEM_COMPACTION, /* a compaction of the group is planned for `parsed.instant` */
+    HUDIC_ITEM_SUPERSEDED, /* a later write says that the group had a slice at `parsed.instant` */
     HUDIC_ITEM_BASE,
     HUDIC_ITEM_LOG
 } hudic_item_kind;

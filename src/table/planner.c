@@ -125,12 +125,6 @@ static hudic_status settle_as_of(planner *p) {
 
 /* ---- Incremental queries ---- */
 
-static bool was_ever_cleaned(const hudic_timeline *timeline) {
-    for (size_t i = 0; i < timeline->count; i++)
-        if (timeline->instants[i].action == HUDIC_ACTION_CLEAN) return true;
-    return false;
-}
-
 /* Drops the items of the partitions that the filter rules out. */
 static hudic_status prune_items(planner *p) {
     const hudic_folder *tested = NULL;
@@ -152,7 +146,7 @@ static hudic_status prune_items(planner *p) {
  * are read, so where it can be so, all are listed: a filter must not change which rows there are.
  */
 static hudic_status plan_from_sources(planner *p, const hudic_write_range *range, bool *is_whole) {
-    bool may_be_cleaned = was_ever_cleaned(&p->table->timeline);
+    bool may_be_cleaned = p->table->timeline.was_cleaned;
     hudic_view view = view_as_of(p, range->last_write);
     view.sources = &range->writes;
     hudic_partition_list listing;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #define SKELETON_INSTANT "00000000000001"
+#define NOT_RETAINED "that snapshot is no longer retained: a clean has removed "
 #define SALVAGE_HINT "; restore it, or set " HUDIC_OPT_VERIFY_FILES "=false to read what is left"
 
 typedef struct {
@@ -19,6 +20,7 @@ typedef struct {
     const hudic_item *base; /* of the chosen slice; may be NULL */
     hudic_bytes start;      /* the instant of the chosen slice */
     hudic_bytes next;       /* that of the first slice that time travel hides; empty: none */
+    hudic_bytes superseded; /* that of the newest slice that a later write vouches for */
 } group;
 
 static bool is_visible(const chooser *c, hudic_bytes instant) {
@@ -29,6 +31,11 @@ static bool is_too_late(const chooser *c, hudic_bytes instant) {
     return hudic_bytes_compare(instant, hudic_bytes_of(c->view->as_of)) > 0;
 }
 
+/* Without verification, a file that is gone is passed over. */
+static bool is_left_out(const chooser *c, const hudic_item *file) {
+    return !file->exists && !c->view->verify;
+}
+
 /* A retried task can leave a second base file of one instant. The commit knows which counts. */
 static int credibility(const hudic_item *base) {
     return 2 * base->is_recorded + base->exists;
@@ -37,10 +44,12 @@ static int credibility(const hudic_item *base) {
 static void find_base(const chooser *c, group *g) {
     for (const hudic_item *item = g->first; item < g->logs; item++) {
         hudic_bytes instant = item->parsed.instant;
-        if (item->kind == HUDIC_ITEM_BASE && !is_visible(c, instant)) continue;
-        if (is_too_late(c, instant)) {
+        if (item->kind != HUDIC_ITEM_COMPACTION && !is_visible(c, instant)) continue;
+        if (item->kind == HUDIC_ITEM_SUPERSEDED) {
+            g->superseded = instant;
+        } else if (is_too_late(c, instant)) {
             if (!g->next.size || hudic_bytes_compare(instant, g->next) < 0) g->next = instant;
-        } else if (item->kind == HUDIC_ITEM_BASE) {
+        } else if (item->kind == HUDIC_ITEM_BASE && !is_left_out(c, item)) {
             if (!g->base || hudic_bytes_compare(instant, g->start) > 0 ||
                 credibility(item) >= credibility(g->base))
                 g->base = item;
@@ -75,7 +84,7 @@ static hudic_status takes_log(const chooser *c, const group *g, const hudic_item
                               bool *takes) {
     hudic_bytes instant = log->parsed.instant, completion;
     *takes = false;
-    if (is_too_late(c, instant)) return HUDIC_OK;
+    if (is_too_late(c, instant) || is_left_out(c, log)) return HUDIC_OK;
     if (!hudic_config_has_completion_times(&c->table->config)) {
         *takes = takes_log_by_name(c, g, instant);
         return HUDIC_OK;
@@ -101,9 +110,11 @@ hudic_status hudic_check_base_file(const hudic_store *store, const char *path,
     return HUDIC_OK;
 }
 
-static hudic_status check_against_commits(const chooser *c, const hudic_item *item,
+static hudic_status check_against_commits(const chooser *c, const group *g, const hudic_item *item,
                                           const char *path) {
     const char *location = hudic_store_location(c->table->store);
+    if (!item->exists && g->superseded.size)
+        return HUDIC_FAIL(c->err, HUDIC_HISTORY_EXPIRED, NOT_RETAINED "%s/%s", location, path);
     if (!item->exists)
         return HUDIC_FAIL(c->err, HUDIC_CORRUPT,
                           "%s/%s is missing, though a commit records it" SALVAGE_HINT, location,
@@ -116,7 +127,8 @@ static hudic_status check_against_commits(const chooser *c, const hudic_item *it
     return HUDIC_OK;
 }
 
-static hudic_status take_file(const chooser *c, const hudic_item *item, hudic_data_file *out) {
+static hudic_status take_file(const chooser *c, const group *g, const hudic_item *item,
+                              hudic_data_file *out) {
     *out = (hudic_data_file){
         .path = hudic_path_join(c->arena, item->partition->path, item->name),
         .size = item->size,
@@ -126,7 +138,18 @@ static hudic_status take_file(const chooser *c, const hudic_item *item, hudic_da
     if (!out->path || !out->instant) return hudic_no_memory(c->arena->ctx, c->err);
     if (item->kind == HUDIC_ITEM_BASE)
         HUDIC_TRY(hudic_check_base_file(c->table->store, out->path, &item->parsed, c->err));
-    return c->view->verify ? check_against_commits(c, item, out->path) : HUDIC_OK;
+    return c->view->verify ? check_against_commits(c, g, item, out->path) : HUDIC_OK;
+}
+
+static hudic_status check_retained(const chooser *c, const group *g, const hudic_slice *slice) {
+    bool may_be_log_only =
+        !g->base && (slice->log_count || (c->view->base_files_only && c->table->is_merge_on_read));
+    if (may_be_log_only || hudic_bytes_compare(g->superseded, g->start) <= 0) return HUDIC_OK;
+    hudic_bytes id = g->first->parsed.file_id;
+    return HUDIC_FAIL(c->err, HUDIC_HISTORY_EXPIRED,
+                      NOT_RETAINED "slice %.*s of file group %.*s in %s/%s",
+                      (int)g->superseded.size, g->superseded.data, (int)id.size, id.data,
+                      hudic_store_location(c->table->store), g->first->partition->path);
 }
 
 /* Leaves `out->file_id` NULL if the group has nothing to read. */
@@ -135,15 +158,16 @@ static hudic_status choose_slice(const chooser *c, group *g, hudic_slice *out) {
     if (g->first->kind == HUDIC_ITEM_REPLACED) return HUDIC_OK;
     find_base(c, g);
     if (!hudic_config_has_completion_times(&c->table->config)) find_log_only_slice(c, g);
-    if (g->base) HUDIC_TRY(take_file(c, g->base, &out->base));
+    if (g->base) HUDIC_TRY(take_file(c, g, g->base, &out->base));
     hudic_data_file *logs = hudic_arena_alloc(c->arena, (size_t)(g->end - g->logs), sizeof *logs);
     if (!logs) return hudic_no_memory(c->arena->ctx, c->err);
     out->logs = logs;
     for (const hudic_item *log = g->logs; log < g->end; log++) {
         bool takes;
         HUDIC_TRY(takes_log(c, g, log, &takes));
-        if (takes) HUDIC_TRY(take_file(c, log, &logs[out->log_count++]));
+        if (takes) HUDIC_TRY(take_file(c, g, log, &logs[out->log_count++]));
     }
+    HUDIC_TRY(check_retained(c, g, out));
     if (!g->base && !out->log_count) return HUDIC_OK;
     hudic_bytes id = g->first->parsed.file_id;
     out->partition = hudic_arena_strdup(c->arena, g->first->partition->path);

@@ -103,6 +103,7 @@ static hudic_status find_committed(hudic_arena *arena, hudic_timeline *timeline,
     hudic_write_set set = HUDIC_NO_WRITES;
     for (size_t i = 0; i < timeline->count; i++) {
         const hudic_instant *instant = &timeline->instants[i];
+        timeline->was_cleaned |= instant->action == HUDIC_ACTION_CLEAN;
         if (hudic_instant_is_completed_write(instant)) {
             completed[set.included_count++] = instant->time;
             if (!timeline->first_write) timeline->first_write = instant;

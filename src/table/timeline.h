@@ -38,6 +38,7 @@ typedef struct {
     size_t count;
     hudic_write_set committed; /* the completed writes, archived ones included */
     const hudic_instant *first_write, *last_write; /* completed; NULL: there is none */
+    bool was_cleaned;
 } hudic_timeline;
 
 /* Entries that are not instants are ignored. The timeline points into their names. */

@@ -1,0 +1,219 @@
+/* What a plan carries apart from its slices, and plans that are made without a table. */
+#include <libdeflate.h>
+
+#include "base/options.h"
+#include "support/mock_table.h"
+#include "table/names.h"
+
+#define EXAMPLE "examples/trips"
+
+/* Version 0, in which column 1 was `a` and column 2 `b`. Then `a` was dropped, `b` and a member
+ * inside a list were renamed, and a new `b` was added. */
+#define FIELD(id, name, type) "{'id':" #id ",'name':'" name "','type':" type "}"
+#define RECORD(fields) "{'type':'record','fields':[" fields "]}"
+#define LIST_OF(name)                                                                              \
+    FIELD(3, "l", "{'type':'array','element_id':4,'element':" RECORD(FIELD(5, name, "'int'")) "}")
+#define OLD_FIELDS FIELD(1, "a", "'int'") "," FIELD(2, "b", "'int'") "," LIST_OF("x")
+#define NEW_FIELDS FIELD(2, "a", "'long'") "," LIST_OF("y") "," FIELD(6, "b", "'timestamp-millis'")
+#define OLD_SCHEMA "{'version_id':@10,'fields':[" OLD_FIELDS "]}"
+#define NEW_SCHEMA "{'version_id':@30,'fields':[" NEW_FIELDS "]}"
+
+static void put_marks(hudic_buffer *out, const hudic_field *field) {
+    for (size_t i = 0; i < field->child_count; i++) {
+        const hudic_field *child = &field->children[i];
+        if (child->not_stored || child->stored_name)
+            hudic_buffer_printf(out, "%s<-%s ", child->name,
+                                child->not_stored ? "" : child->stored_name);
+        put_marks(out, child);
+    }
+}
+
+/* The compaction at 20 ran after the change at 30. */
+static mock_table make_renamed_table(void) {
+    mock_table table = mock_table_create(6, "hoodie.table.partition.fields=a\n");
+    hudic_buffer latest = {0}, steps = {0};
+    for (const char *c = NEW_SCHEMA; *c; c++)
+        hudic_buffer_printf(&latest, "%s%c", *c == '\'' ? "\\" : "", *c);
+    hudic_buffer_append_text(&steps, "@10.commit(7/a_0_@10.parquet,8/b_0_@10.parquet) "
+                                     "@15.deltacommit(7/.a_@10.log.1_0) "
+                                     ".hoodie/.schema/@40.schemacommit={'uncommitted "
+                                     ".hoodie/.schema/@30.schemacommit={'schemas':[" NEW_SCHEMA
+                                     "," OLD_SCHEMA "]}");
+    for (int tick = 20; tick <= 30; tick += 10)
+        hudic_buffer_printf(&steps,
+                            " @%d.commit={'extraMetadata':{'schema':'-','latest_schema':'%.*s'}}",
+                            tick, (int)latest.size, latest.data);
+    hudic_buffer_append_byte(&steps, '\0');
+    mock_table_apply(&table, (const char *)steps.data);
+    hudic_buffer_release(&latest);
+    hudic_buffer_release(&steps);
+    return table;
+}
+
+static hudic_status serialize_table(const char *path, const hudic_options *options, uint8_t **bytes,
+                                    size_t *size, hudic_error *err) {
+    hudic_table *table;
+    hudic_plan *plan = NULL;
+    HUDIC_TRY(hudic_table_open(path, options, &table, err));
+    hudic_status status = hudic_table_plan(table, NULL, &plan, err);
+    if (status == HUDIC_OK) status = hudic_plan_serialize(plan, (size_t[]){0}, 1, bytes, size, err);
+    hudic_plan_release(plan);
+    hudic_table_release(table);
+    return status;
+}
+
+static hudic_status run_round_trip(hudic_context *ctx, const void *path, hudic_buffer *out,
+                                   hudic_error *err) {
+    hudic_options *options = mock_options(ctx, NULL);
+    uint8_t *bytes = NULL;
+    size_t size;
+    hudic_plan *plan = NULL;
+    hudic_status status = serialize_table(path, options, &bytes, &size, err);
+    if (status == HUDIC_OK) status = hudic_plan_deserialize(bytes, size, options, &plan, err);
+    hudic_free(bytes);
+    hudic_options_release(options);
+    HUDIC_TRY(status);
+    mock_put_slices(out, plan);
+    hudic_buffer_printf(out, " by %s, key %s;", plan->partitioning.fields[0],
+                        hudic_options_get(plan->options, "hoodie.table.recordkey.fields"));
+    static const char *const instants[] = {"@05", "@15", "@20", "@25", "@30"};
+    for (size_t i = 0; i < HUDIC_COUNT_OF(instants); i++) {
+        char *instant = mock_expand(instants[i]);
+        hudic_buffer_printf(out, " %s%s: ", instants[i],
+                            hudic_plan_counts_block(plan, instant) ? "" : "?");
+        put_marks(out, hudic_plan_schema_at(plan, instant));
+        hudic_free(instant);
+    }
+    hudic_field_describe(&plan->schema.children[7], out);
+    assert_int_equal(plan->schema.children[7].declared_unit, HUDIC_MILLIS);
+    hudic_plan_release(plan);
+    return HUDIC_OK;
+}
+
+static void test_history_survives_a_round_trip(void **state) {
+    (void)state;
+    mock_table table = make_renamed_table();
+    decoding_expect("renamed", run_round_trip, table.path, HUDIC_OK,
+                    "7/a_0_@10.parquet 7/.a_@10.log.1_0 by a, key id; @05:  @15: a<-b y<-x b<-  "
+                    "@20:  @25?: a<-b y<-x b<-  @30: timestamp[us, UTC]");
+    mock_table_apply(&table, "-.hoodie/.schema");
+    decoding_expect("lost history", run_round_trip, table.path, HUDIC_CORRUPT,
+                    "lacks the schema history");
+    mock_table_remove(&table);
+}
+
+static void test_bytes_hold_no_options(void **state) {
+    (void)state;
+    hudic_options *options =
+        mock_options(NULL, "fs.s3a.secret.key=hunter2 " HUDIC_OPT_MERGER "=record_batch");
+    uint8_t *bytes;
+    size_t size;
+    assert_int_equal(serialize_table(EXAMPLE, options, &bytes, &size, NULL), HUDIC_OK);
+    assert_null(memmem(bytes, size, "hunter2", 7));
+    assert_null(memmem(bytes, size, "record_batch", 12));
+    hudic_free(bytes);
+    hudic_options_release(options);
+}
+
+static hudic_status deserialize_sealed(uint8_t *bytes, size_t size) {
+    uint32_t crc = libdeflate_crc32(0, bytes, size - sizeof crc);
+    memcpy(bytes + size - sizeof crc, &crc, sizeof crc);
+    hudic_plan *plan;
+    hudic_status status = hudic_plan_deserialize(bytes, size, NULL, &plan, NULL);
+    for (size_t i = 0; plan && i < plan->slice_count; i++)
+        assert_true(!plan->slices[i].base.path || hudic_path_is_inside(plan->slices[i].base.path));
+    hudic_plan_release(plan);
+    return status;
+}
+
+/* Damage fails the checksum. With the checksum mended, it is still caught or else harmless. */
+static void test_damaged_bytes(void **state) {
+    (void)state;
+    mock_table table = make_renamed_table();
+    uint8_t *bytes, copy[4096];
+    size_t size;
+    hudic_plan *plan;
+    assert_int_equal(serialize_table(table.path, NULL, &bytes, &size, NULL), HUDIC_OK);
+    assert_in_range(size, 1, sizeof copy);
+    for (size_t at = 0; at < size; at++) {
+        static const uint8_t flips[] = {0x01, 0x1a, 0x80};
+        for (size_t i = 0; i < sizeof flips; i++) {
+            memcpy(copy, bytes, size);
+            copy[at] ^= flips[i];
+            assert_int_equal(hudic_plan_deserialize(copy, size, NULL, &plan, NULL), HUDIC_CORRUPT);
+            assert_int_not_equal(deserialize_sealed(copy, size), HUDIC_NO_MEMORY);
+        }
+        memcpy(copy, bytes, size);
+        if (at >= 4) assert_int_equal(deserialize_sealed(copy, at), HUDIC_CORRUPT);
+    }
+    memcpy(copy, bytes, size);
+    copy[8] = 2;
+    assert_int_equal(deserialize_sealed(copy, size), HUDIC_UNSUPPORTED);
+    memcpy(copy, bytes, size);
+    memcpy(memmem(copy, size, "7/a_0", 5), "../", 3); // NOLINT(bugprone-not-null-terminated-result)
+    assert_int_equal(deserialize_sealed(copy, size), HUDIC_CORRUPT);
+    hudic_free(bytes);
+    mock_table_remove(&table);
+}
+
+static hudic_status run_from_files(hudic_context *ctx, const void *input, hudic_buffer *out,
+                                   hudic_error *err) {
+    const hudic_plan *planned = input;
+    const hudic_slice *slice = planned->slices;
+    const char *logs[] = {slice->logs[1].path, slice->logs[0].path, slice->logs[1].path};
+    hudic_options *options = mock_options(ctx, HUDIC_OPT_VALID_INSTANTS "=2,1");
+    hudic_plan *plan;
+    hudic_status status =
+        hudic_plan_from_files(EXAMPLE, slice->base.path, logs, 3, options, &plan, err);
+    hudic_options_release(options);
+    HUDIC_TRY(status);
+    mock_put_slices(out, plan);
+    assert_true(hudic_field_same_type(&plan->schema, &planned->schema));
+    assert_int_equal(hudic_plan_slice_bytes(plan, 0), hudic_plan_slice_bytes(planned, 0));
+    assert_string_equal(plan->slices->partition, slice->partition);
+    assert_true(hudic_plan_counts_block(plan, "1") && !hudic_plan_counts_block(plan, "3"));
+    hudic_plan_release(plan);
+    return HUDIC_OK;
+}
+
+static void test_plan_from_files(void **state) {
+    (void)state;
+    hudic_table *table;
+    hudic_plan *plan, *other;
+    assert_int_equal(hudic_table_open(EXAMPLE, NULL, &table, NULL), HUDIC_OK);
+    assert_int_equal(hudic_table_plan(table, NULL, &plan, NULL), HUDIC_OK);
+    assert_int_equal(plan->slices->log_count, 2);
+    plan->slice_count = 1;
+    hudic_buffer expected = {0};
+    mock_put_slices(&expected, plan);
+    hudic_buffer_append_byte(&expected, '\0');
+    decoding_expect("logs in any order", run_from_files, plan, HUDIC_OK, (char *)expected.data);
+
+    const struct {
+        const char *base, *log;
+        hudic_status status;
+    } rows[] = {
+        {NULL, plan->slices->logs->path, HUDIC_OK},  {NULL, NULL, HUDIC_INVALID},
+        {"../trips/a.parquet", NULL, HUDIC_INVALID}, {NULL, plan->slices->base.path, HUDIC_INVALID},
+        {NULL, ".a_1.log.1_0-0-0", HUDIC_NOT_FOUND}, {"a_0_1.orc", NULL, HUDIC_UNSUPPORTED},
+    };
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        assert_int_equal(hudic_plan_from_files(EXAMPLE, rows[i].base, &rows[i].log,
+                                               rows[i].log != NULL, NULL, &other, NULL),
+                         rows[i].status);
+        hudic_plan_release(other);
+    }
+    hudic_buffer_release(&expected);
+    hudic_plan_release(plan);
+    hudic_table_release(table);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_history_survives_a_round_trip),
+        cmocka_unit_test(test_bytes_hold_no_options),
+        cmocka_unit_test(test_damaged_bytes),
+        cmocka_unit_test(test_plan_from_files),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
