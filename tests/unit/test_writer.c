@@ -1,16 +1,11 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <errno.h>
-#include <stdlib.h>
 
 #include "base/options.h"
 #include "base/text.h"
 #include "column/value_text.h"
 #include "format/writer.h"
+#include "support/decoding.h"
+#include "support/spelled.h"
 
 static const char *const FORMATS[] = {"table", "csv", "excel", "jsonl", "arrow", "parquet"};
 
@@ -170,20 +165,10 @@ static void test_names_of_formats(void **state) {
     hudic_context_release(ctx);
 }
 
-/* Text that needs quotes, a decimal, and a list of booleans, with nulls among them. */
-static hudic_column mixed_batch(size_t rows) {
-    static const hudic_field item = {.name = "element", .type = HUDIC_TYPE_BOOL};
-    static const hudic_field fields[] = {
-        {.name = "text", .type = HUDIC_TYPE_STRING},
-        {.name = "price", .type = HUDIC_TYPE_DECIMAL, .precision = 9, .scale = 2},
-        {.name = "flags", .type = HUDIC_TYPE_LIST, .children = &item, .child_count = 1}};
-    static const hudic_field schema = SCHEMA(fields);
-    static const char *const cells[] = {"a\"é", "1.25", NULL, NULL, NULL, NULL};
-    hudic_column pair = batch_of(&schema, cells, 2), batch = batch_of(&schema, NULL, 0);
-    hudic_column *flags = &pair.children[2];
-    assert_int_equal(hudic_column_append_value(NULL, flags->children, "\1", 1, NULL), HUDIC_OK);
-    flags->valid[1] = 1;
-    flags->offsets[2] = 1;
+static hudic_column mixed_batch(hudic_arena *arena, size_t rows) {
+    const hudic_field *schema = spelled_type(arena, "struct<a:string,b:decimal(9,2),c:list<bool>>");
+    hudic_column pair = spelled_column(arena, schema, "[['a,é',1.25,null],[null,null,[true]]]");
+    hudic_column batch = batch_of(schema, NULL, 0);
     while (batch.length < rows)
         assert_int_equal(hudic_column_append_range(NULL, &batch, &pair, 0, 2, NULL), HUDIC_OK);
     hudic_column_release(&pair);
@@ -193,7 +178,8 @@ static hudic_column mixed_batch(size_t rows) {
 static void test_every_write_may_fail(void **state) {
     (void)state;
     hudic_context *ctx = hudic_context_create(NULL, 0);
-    hudic_column batch = mixed_batch(8000);
+    hudic_arena arena = {0};
+    hudic_column batch = mixed_batch(&arena, 8000);
     for (size_t i = 0; i < HUDIC_COUNT_OF(FORMATS); i++) {
         hudic_status status = HUDIC_IO;
         for (size_t calls = 0; status != HUDIC_OK; calls++) {
@@ -206,50 +192,43 @@ static void test_every_write_may_fail(void **state) {
         }
     }
     hudic_column_release(&batch);
+    hudic_arena_release(&arena);
     hudic_context_release(ctx);
 }
 
-/* Fails once, when the count that `data` points to runs out. */
-static void *allocate_or_fail(void *data, size_t size) {
-    return (*(size_t *)data)-- == 1 ? NULL : malloc(size);
-}
+typedef struct {
+    const char *format;
+    const hudic_column *batch;
+} writing;
 
-static void deallocate(void *data, void *memory, size_t size) {
-    (void)data;
-    (void)size;
-    free(memory);
-}
-
-static void fail_each_allocation(const char *format, const hudic_column *batch) {
-    capture whole = {.calls_left = SIZE_MAX};
-    for (size_t nth = 0;; nth++) {
-        size_t countdown = 0;
-        const hudic_allocator hook = {sizeof hook, &countdown, allocate_or_fail, deallocate};
-        hudic_context *ctx = hudic_context_create(&hook, 0);
-        countdown = nth; /* at first none fails, to learn the right output */
-        capture kept = {.calls_left = SIZE_MAX};
-        hudic_status status = write_all(ctx, format, NULL, batch, 2, nth ? &kept : &whole, NULL);
-        if (status != HUDIC_OK) {
-            assert_int_equal(status, HUDIC_NO_MEMORY);
-        } else if (nth) {
-            assert_int_equal(kept.bytes.size, whole.bytes.size);
-            assert_memory_equal(kept.bytes.data, whole.bytes.data, whole.bytes.size);
-        }
-        hudic_buffer_release(&kept.bytes);
-        hudic_context_release(ctx);
-        if (nth && countdown && countdown <= nth) break;
-    }
-    hudic_buffer_release(&whole.bytes);
+static hudic_status write_as_base64(hudic_context *ctx, const void *input, hudic_buffer *out,
+                                    hudic_error *err) {
+    const writing *job = input;
+    capture kept = {.calls_left = SIZE_MAX};
+    hudic_status status = write_all(ctx, job->format, NULL, job->batch, 2, &kept, err);
+    hudic_base64_encode(out, (hudic_bytes){kept.bytes.data, kept.bytes.size});
+    hudic_buffer_release(&kept.bytes);
+    return status;
 }
 
 static void test_every_allocation_may_fail(void **state) {
     (void)state;
-    for (size_t rows = 4; rows < 2000; rows += 1100) {
-        hudic_column batch = mixed_batch(rows);
-        for (size_t i = 0; i < HUDIC_COUNT_OF(FORMATS); i++)
-            fail_each_allocation(FORMATS[i], &batch);
+    hudic_context *ctx = hudic_context_create(NULL, 0);
+    hudic_arena arena = {0};
+    for (size_t rows = 4; rows < 2000; rows += 1100) { /* Parquet joins small batches */
+        hudic_column batch = mixed_batch(&arena, rows);
+        for (size_t i = 0; i < HUDIC_COUNT_OF(FORMATS); i++) {
+            const writing job = {FORMATS[i], &batch};
+            hudic_buffer whole = {0};
+            assert_int_equal(write_as_base64(ctx, &job, &whole, NULL), HUDIC_OK);
+            hudic_buffer_append_byte(&whole, 0);
+            decoding_expect(job.format, write_as_base64, &job, HUDIC_OK, (const char *)whole.data);
+            hudic_buffer_release(&whole);
+        }
         hudic_column_release(&batch);
     }
+    hudic_arena_release(&arena);
+    hudic_context_release(ctx);
 }
 
 int main(void) {

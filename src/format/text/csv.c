@@ -24,31 +24,41 @@ static bool starts_formula(int first) {
            first == '\r' || first == '\n';
 }
 
-static void append_quoted(hudic_buffer *out, hudic_bytes text, bool guarded) {
-    hudic_buffer_append_text(out, guarded ? "\"'" : "\"");
-    while (text.size) {
-        const uint8_t *quote = memchr(text.data, '"', text.size);
-        size_t run = quote ? (size_t)(quote - text.data) + 1 : text.size;
-        hudic_buffer_append(out, text.data, run);
-        if (quote) hudic_buffer_append_byte(out, '"');
-        text = (hudic_bytes){text.data + run, text.size - run};
+static inline hudic_lanes is_quote(hudic_lanes bytes) {
+    return bytes == '"';
+}
+
+/* Returns the end. There is room for every byte to be doubled. */
+static char *put_with_quotes_doubled(char *out, hudic_bytes text) {
+    for (size_t i = 0; i < text.size; i++) {
+        uint8_t byte = text.data[i];
+        out[0] = out[1] = (char)byte;
+        out += 1 + (byte == '"');
     }
-    hudic_buffer_append_byte(out, '"');
+    return out;
+}
+
+static inline void put_quoted(hudic_pen *pen, hudic_bytes text, bool guarded) {
+    *pen->at++ = '"';
+    if (guarded) *pen->at++ = '\'';
+    if (hudic_pen_copy_plain(pen, text, is_quote))
+        pen->at += text.size;
+    else if (hudic_pen_room(pen, 2 * text.size + 1))
+        pen->at = put_with_quotes_doubled(pen->at, text);
+    if (pen->at) *pen->at++ = '"';
 }
 
 /* `text` is followed by slack. */
 static inline void put_text(hudic_pen *pen, hudic_bytes text, bool excel) {
-    if (!hudic_pen_room(pen, text.size + 1)) return;
+    if (!hudic_pen_room(pen, text.size + strlen("\"'\""))) return;
     bool guarded = excel && text.size && starts_formula(text.data[0]);
     if (text.size && !guarded &&
         (excel ? hudic_pen_copy_plain(pen, text, needs_quotes_in_excel)
                : hudic_pen_copy_plain(pen, text, needs_quotes))) {
         pen->at += text.size;
-        return;
+    } else {
+        put_quoted(pen, text, guarded);
     }
-    hudic_pen_lift(pen);
-    append_quoted(pen->buffer, text, guarded);
-    *pen = hudic_pen_on(pen->buffer, 0);
 }
 
 /* Negative numbers stay numbers; -Infinity and years with a sign would be taken for formulas. */

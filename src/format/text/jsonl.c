@@ -32,9 +32,10 @@ static void close_jsonl(hudic_writer *writer) {
     hudic_free(all->starts);
 }
 
-/* The lanes are signed, so this also leaves all that is not ASCII to hudic_json_quote(). */
+/* The text of a column is valid UTF-8, in which 0xc2 starts the controls beyond ASCII. */
 static inline hudic_lanes may_need_escape(hudic_lanes bytes) {
-    return (bytes < ' ') | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f);
+    return ((bytes & ~0x1f) == 0) | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f) |
+           (bytes == (int8_t)0xc2);
 }
 
 static inline hudic_lanes nothing(hudic_lanes bytes) {
