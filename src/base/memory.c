@@ -116,7 +116,9 @@ static bool charge(hudic_context *ctx, size_t size) {
     for (hudic_context *level = ctx; level; level = level->parent) {
         size_t used = atomic_fetch_add_explicit(&level->used, size, memory_order_relaxed) + size;
         if (used > level->limit) {
-            ctx->root->refused_need = ctx->root->used + (level->parent ? size : 0);
+            /* A child's limit is a share of the root's, and would grow with it. */
+            double scale = (double)ctx->root->limit / (double)level->limit;
+            ctx->root->refused_need = (size_t)HUDIC_MIN((double)used * scale, 0x1p62);
             refund(ctx, level->parent, size);
             return false;
         }

@@ -150,3 +150,12 @@ size_t hudic_marked_rows(const uint8_t *marks, size_t count, uint32_t *rows) {
         if (marks[row]) rows[found++] = (uint32_t)row;
     return found;
 }
+
+size_t hudic_keep_marked(uint32_t *rows, size_t count, const uint8_t *marks) {
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        rows[kept] = rows[i];
+        kept += marks[i];
+    }
+    return kept;
+}

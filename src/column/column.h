@@ -29,6 +29,14 @@ typedef struct {
     size_t count;
 } hudic_selection;
 
+/* The rows `first + rows[i]`, without the list if they are consecutive. */
+static inline hudic_selection hudic_selection_of(uint64_t first, const uint32_t *rows,
+                                                 size_t count) {
+    if (rows && count && rows[count - 1] - rows[0] == count - 1)
+        return (hudic_selection){first + rows[0], NULL, count};
+    return (hudic_selection){first, rows, count};
+}
+
 /* An empty column. Buffers, `offsets` too, come with the first reserve or append. */
 hudic_status hudic_column_init(hudic_context *ctx, const hudic_field *field, hudic_column *out,
                                hudic_error *err);
@@ -113,5 +121,7 @@ static inline const hudic_column *hudic_column_at_path(const hudic_column *batch
 
 /* Writes the numbers of the nonzero bytes of `marks` to `rows`, which has room for `count`. */
 size_t hudic_marked_rows(const uint8_t *marks, size_t count, uint32_t *rows);
+/* Keeps those of `rows` whose byte of `marks` is 1, and returns how many they are. */
+size_t hudic_keep_marked(uint32_t *rows, size_t count, const uint8_t *marks);
 
 #endif

@@ -1,0 +1,44 @@
+/* A slice with its files open: the base file, the blocks that count, and how their rows are
+ * matched. Only headers and footers have been read. */
+#ifndef HUDIC_READER_SLICE_H
+#define HUDIC_READER_SLICE_H
+
+#include "reader/source.h"
+
+/* What the merger is given as keys. */
+typedef enum {
+    HUDIC_BY_RECORD_KEY,
+    HUDIC_BY_POSITION, /* the row of the base file, which every block knows */
+    HUDIC_BY_NOTHING   /* each row has a number of its own, so none meets another */
+} hudic_matching;
+
+typedef struct {
+    const hudic_reading *reading;
+    hudic_arena arena;
+    hudic_file **files;
+    size_t file_count;
+
+    hudic_source base;
+    size_t base_rows; /* 0 if there is no base file, or a lookup has ruled it out */
+    hudic_source *blocks;
+    size_t block_count;
+    size_t record_count; /* of the data blocks */
+    hudic_matching matching;
+} hudic_open_slice;
+
+/* `out` must not move, and is closed also after a failure. */
+hudic_status hudic_slice_open(const hudic_reading *reading, const hudic_slice *slice,
+                              hudic_scratch *scratch, hudic_open_slice *out, hudic_error *err);
+void hudic_slice_close(hudic_open_slice *slice);
+
+/* The stored size of a slice's files. */
+uint64_t hudic_slice_bytes(const hudic_slice *slice);
+
+/* How many rows of a source make a batch of the columns in `set`. */
+size_t hudic_batch_rows(const hudic_source *source, const uint8_t *set);
+
+/* A stage whose first items are the base file's rows, `rows` at a time, in the columns of `set`.
+ * Its lanes are source cursors. */
+hudic_stage hudic_base_stage(const hudic_open_slice *slice, size_t rows, const uint8_t *set);
+
+#endif

@@ -1,0 +1,250 @@
+#include "reader/source.h"
+
+#include <inttypes.h>
+
+#include "column/cast.h"
+
+#define MOST_ROWS (UINT32_MAX - 2)
+#define LOG_WINDOW_BYTES ((size_t)512 << 10)
+
+hudic_status hudic_source_blame(const hudic_source *source, hudic_status status, hudic_error *err) {
+    if (status == HUDIC_OK || status == HUDIC_CANCELLED) return status;
+    const char *location = hudic_store_location(source->reading->plan->store);
+    if (source->block && err && !hudic_text_starts_with(err->message, "block at offset"))
+        hudic_error_prefix(err, "block at offset %" PRIu64, source->block->offset);
+    hudic_error_prefix(err, "%s%s%s", location, *source->path ? "/" : "", source->path);
+    return status;
+}
+
+static hudic_status open_format(hudic_source *source, hudic_error *err) {
+    const hudic_reading *reading = source->reading;
+    const hudic_log_block *block = source->block;
+    if (block && block->type == HUDIC_BLOCK_AVRO) {
+        source->rows = block->record_count;
+        source->stored = hudic_avro_schema_fields(block->schema);
+        return hudic_log_records_open(reading->ctx, source->file, block, &source->records, err);
+    }
+    if (block && block->type != HUDIC_BLOCK_PARQUET)
+        return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "%s blocks cannot be merged into a table's rows",
+                          block->type == HUDIC_BLOCK_HFILE ? "HFile" : "CDC");
+    HUDIC_TRY(hudic_parquet_open(reading->ctx, source->file, block ? block->content_offset : 0,
+                                 block ? block->content_size : hudic_file_size(source->file),
+                                 reading->plan->is_plain_parquet ? HUDIC_NANOS : HUDIC_MICROS,
+                                 &source->parquet, err));
+    source->stored = hudic_parquet_schema(source->parquet);
+    source->rows = hudic_parquet_rows(source->parquet);
+    if (source->rows <= MOST_ROWS) return HUDIC_OK;
+    return HUDIC_FAIL(err, HUDIC_TOO_LARGE, "it has more than the limit of %u rows", MOST_ROWS);
+}
+
+static const hudic_field *wanted_field(const hudic_source *source, size_t column) {
+    return &source->wanted->children[source->reading->plan_columns[column]];
+}
+
+static hudic_status match_columns(hudic_arena *arena, hudic_source *source, hudic_error *err) {
+    const hudic_reading *reading = source->reading;
+    size_t count = reading->schema.child_count, hint = 0;
+    uint8_t *present = hudic_arena_alloc(arena, count, 1);
+    uint8_t *taken = hudic_arena_alloc(arena, source->stored->child_count, 1);
+    source->stored_columns = hudic_arena_alloc(arena, count, sizeof *source->stored_columns);
+    if (!present || !taken || !source->stored_columns) return hudic_no_memory(arena->ctx, err);
+    for (size_t i = 0; i < count; i++) {
+        /* A plain file's schema is the plan's, and may repeat a name. */
+        if (reading->plan->is_plain_parquet) hint = reading->plan_columns[i];
+        size_t found = hudic_field_find_stored(source->stored, wanted_field(source, i), hint);
+        source->stored_columns[i] = found;
+        present[i] = found != HUDIC_NO_FIELD;
+        if (!present[i]) continue;
+        if (taken[found]++)
+            return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "its column '%s' matches two of the table's",
+                              source->stored->children[found].name);
+        hint = found + 1;
+    }
+    if (source->block && source->block->is_partial && memchr(present, 0, count))
+        source->present = present;
+    return HUDIC_OK;
+}
+
+hudic_status hudic_source_open(hudic_arena *arena, hudic_source *source, hudic_error *err) {
+    const hudic_log_block *block = source->block;
+    if (block && block->type == HUDIC_BLOCK_DELETE) return HUDIC_OK;
+    source->wanted = hudic_plan_schema_at(source->reading->plan,
+                                          block ? block->instant : source->slice->base.instant);
+    hudic_status status = open_format(source, err);
+    if (status == HUDIC_OK) status = match_columns(arena, source, err);
+    return hudic_source_blame(source, status, err);
+}
+
+void hudic_source_close(hudic_source *source) {
+    hudic_parquet_close(source->parquet);
+    hudic_log_records_close(source->records);
+}
+
+static hudic_parquet_sizes sizes_of(const hudic_source *source, const uint8_t *set) {
+    hudic_parquet_sizes sum = {0};
+    for (size_t i = 0; i < source->reading->schema.child_count; i++) {
+        if (!set[i]) continue;
+        hudic_parquet_sizes sizes = {.decoded = source->rows * 16};
+        if (source->parquet && source->stored_columns[i] != HUDIC_NO_FIELD)
+            sizes = hudic_parquet_column_sizes(source->parquet, source->stored_columns[i]);
+        sum.decoded += HUDIC_MIN(sizes.decoded, UINT64_C(1) << 48);
+        sum.cursor += HUDIC_MIN(sizes.cursor, UINT64_C(1) << 48);
+    }
+    return sum;
+}
+
+size_t hudic_source_row_bytes(const hudic_source *source, const uint8_t *set) {
+    uint64_t bytes = sizes_of(source, set).decoded;
+    if (source->records && bytes) bytes = bytes / 4 + source->block->content_size;
+    return bytes / HUDIC_MAX(source->rows, 1) + 1;
+}
+
+size_t hudic_source_cursor_bytes(const hudic_source *source, const uint8_t *set) {
+    return source->parquet ? sizes_of(source, set).cursor : LOG_WINDOW_BYTES;
+}
+
+void hudic_source_cursor_release(hudic_source_cursor *cursor) {
+    for (size_t i = 0; cursor->columns && i < cursor->source->reading->schema.child_count; i++)
+        hudic_parquet_cursor_close(cursor->columns[i]);
+    hudic_free(cursor->columns);
+    hudic_column_release(&cursor->positions);
+    *cursor = (hudic_source_cursor){0};
+}
+
+hudic_status hudic_source_lane(void **lane, const hudic_source *source, hudic_source_cursor **out,
+                               hudic_error *err) {
+    if (!*lane) *lane = hudic_calloc(source->reading->ctx, 1, sizeof **out);
+    *out = *lane;
+    if (!*out) return hudic_no_memory(source->reading->ctx, err);
+    if ((*out)->source != source) hudic_source_cursor_release(*out);
+    (*out)->source = source;
+    return HUDIC_OK;
+}
+
+void hudic_source_lane_close(void *lane) {
+    hudic_source_cursor_release(lane);
+    hudic_free(lane);
+}
+
+static hudic_status parquet_cursor(hudic_source_cursor *cursor, size_t column,
+                                   hudic_parquet_cursor **out, hudic_error *err) {
+    const hudic_source *source = cursor->source;
+    hudic_context *ctx = source->reading->ctx;
+    if (!cursor->columns)
+        cursor->columns = hudic_calloc(ctx, source->reading->schema.child_count, sizeof(void *));
+    if (!cursor->columns) return hudic_no_memory(ctx, err);
+    if (!cursor->columns[column])
+        HUDIC_TRY(hudic_parquet_cursor_open(ctx, source->parquet, source->stored_columns[column],
+                                            &cursor->columns[column], err));
+    *out = cursor->columns[column];
+    return HUDIC_OK;
+}
+
+/* A column that the source lacks comes from the partition's path, its default, or is null. */
+static hudic_status fill_absent(hudic_context *ctx, const hudic_source *source, size_t column,
+                                size_t count, hudic_column *out, hudic_error *err) {
+    const hudic_reading *reading = source->reading;
+    bool found = false;
+    HUDIC_TRY(hudic_column_init(ctx, &reading->schema.children[column], out, err));
+    HUDIC_TRY(hudic_plan_partition_value(ctx, reading->plan, source->slice,
+                                         reading->plan_columns[column], out, &found, err));
+    if (!found)
+        return source->records && !source->block->is_partial
+                   ? hudic_column_append_default(ctx, out, count, err)
+                   : hudic_column_append_nulls(ctx, out, count, err);
+    uint32_t *zeros = hudic_calloc(ctx, count, sizeof *zeros);
+    hudic_status status =
+        zeros ? hudic_column_keep(ctx, out, zeros, count, err) : hudic_no_memory(ctx, err);
+    hudic_free(zeros);
+    return status;
+}
+
+static hudic_status adapt(hudic_context *ctx, const hudic_source *source, size_t column,
+                          hudic_column *values, hudic_error *err) {
+    HUDIC_TRY(hudic_column_reserve(ctx, values, 0, err));
+    HUDIC_TRY(
+        hudic_column_cast(ctx, values, wanted_field(source, column), source->records != NULL, err));
+    return hudic_column_check(values, err);
+}
+
+/* `fresh` marks the columns to decode, which are empty and of the stored types. */
+static hudic_status decode_avro(hudic_context *ctx, const hudic_source *source,
+                                hudic_scratch *scratch, const hudic_selection *selection,
+                                const uint8_t *fresh, hudic_column *batch, hudic_error *err) {
+    hudic_column **targets = hudic_calloc(ctx, source->stored->child_count, sizeof(void *));
+    if (!targets) return hudic_no_memory(ctx, err);
+    for (size_t i = 0; i < batch->field->child_count; i++)
+        if (fresh[i]) targets[source->stored_columns[i]] = &batch->children[i];
+    hudic_status status =
+        hudic_log_records_read(ctx, source->records, scratch, selection, targets, err);
+    hudic_free(targets);
+    return status;
+}
+
+static hudic_status read_columns(hudic_context *ctx, hudic_source_cursor *cursor,
+                                 hudic_scratch *scratch, const hudic_selection *selection,
+                                 uint8_t *fresh, hudic_column *batch, hudic_error *err) {
+    const hudic_source *source = cursor->source;
+    size_t count = batch->field->child_count;
+    for (size_t i = 0; i < count; i++) {
+        size_t stored = source->stored_columns[i];
+        if (!fresh[i]) continue;
+        fresh[i] = stored != HUDIC_NO_FIELD;
+        HUDIC_TRY(fresh[i]
+                      ? hudic_column_init(ctx, &source->stored->children[stored],
+                                          &batch->children[i], err)
+                      : fill_absent(ctx, source, i, selection->count, &batch->children[i], err));
+    }
+    if (source->records && selection->count && memchr(fresh, 1, count))
+        HUDIC_TRY(decode_avro(ctx, source, scratch, selection, fresh, batch, err));
+    for (size_t i = 0; i < count; i++) {
+        if (!fresh[i]) continue;
+        if (source->parquet && selection->count) {
+            hudic_parquet_cursor *column;
+            HUDIC_TRY(parquet_cursor(cursor, i, &column, err));
+            HUDIC_TRY(
+                hudic_parquet_cursor_read(column, scratch, selection, &batch->children[i], err));
+        }
+        HUDIC_TRY(adapt(ctx, source, i, &batch->children[i], err));
+    }
+    return HUDIC_OK;
+}
+
+hudic_status hudic_source_read(hudic_context *ctx, hudic_source_cursor *cursor,
+                               hudic_scratch *scratch, const hudic_selection *selection,
+                               const uint8_t *set, hudic_column *batch, hudic_error *err) {
+    size_t count = batch->field->child_count;
+    uint8_t *fresh = hudic_alloc(ctx, count, 1);
+    if (!fresh) return hudic_no_memory(ctx, err);
+    for (size_t i = 0; i < count; i++)
+        fresh[i] = set[i] && !batch->children[i].field;
+    hudic_status status = read_columns(ctx, cursor, scratch, selection, fresh, batch, err);
+    hudic_free(fresh);
+    return hudic_source_blame(cursor->source, status, err);
+}
+
+typedef struct {
+    const hudic_source *source;
+    size_t column;
+    const hudic_value_test *test;
+} stored_test;
+
+static hudic_status test_stored(void *state, hudic_column *values, uint8_t *passes,
+                                hudic_error *err) {
+    const stored_test *own = state;
+    HUDIC_TRY(hudic_column_cast(own->source->reading->ctx, values,
+                                wanted_field(own->source, own->column), false, err));
+    return own->test->test(own->test->state, values, passes, err);
+}
+
+hudic_status hudic_source_test(hudic_source_cursor *cursor, hudic_scratch *scratch,
+                               const hudic_selection *selection, size_t column,
+                               const hudic_value_test *test, uint8_t *passes, hudic_error *err) {
+    stored_test state = {cursor->source, column, test};
+    hudic_value_test of_stored = {test_stored, &state, test->identity};
+    hudic_parquet_cursor *values;
+    hudic_status status = parquet_cursor(cursor, column, &values, err);
+    if (status == HUDIC_OK)
+        status = hudic_parquet_cursor_test(values, scratch, selection, &of_stored, passes, err);
+    return hudic_source_blame(cursor->source, status, err);
+}

@@ -1,0 +1,174 @@
+#include "scan/scan.h"
+
+#include "base/options.h"
+#include "base/parallel.h"
+#include "column/arrow.h"
+#include "reader/slice.h"
+
+#define MOST_THREADS 1024
+#define BYTES_WORTH_A_THREAD ((uint64_t)2 << 20)
+#define MEMORY_FOR_A_THREAD ((size_t)12 << 20)
+
+static hudic_status choose_threads(hudic_scan *scan, hudic_error *err) {
+    uint64_t threads = 0;
+    HUDIC_TRY(
+        hudic_options_integer(scan->options, HUDIC_OPT_THREADS, 0, MOST_THREADS, &threads, err));
+    if (!threads) threads = HUDIC_MIN(hudic_core_count(), 1 + scan->work / BYTES_WORTH_A_THREAD);
+    size_t affordable = hudic_context_limit(scan->ctx) / MEMORY_FOR_A_THREAD;
+    scan->threads = HUDIC_MAX(HUDIC_MIN(threads, affordable), 1);
+    return HUDIC_OK;
+}
+
+static hudic_status set_up(hudic_scan *scan, const hudic_query *query,
+                           hudic_producer_opener open_producer, void *argument, hudic_error *err) {
+    for (size_t i = 0; i < scan->plan->slice_count; i++)
+        scan->work += hudic_slice_bytes(&scan->plan->slices[i]);
+    scan->row_limit = UINT64_MAX;
+    HUDIC_TRY(hudic_options_integer(scan->options, HUDIC_OPT_LIMIT, 0, UINT64_MAX, &scan->row_limit,
+                                    err));
+    HUDIC_TRY(choose_threads(scan, err));
+    hudic_producer_setup setup = {scan->ctx, scan->plan, query, scan->options, scan->threads};
+    return open_producer(&setup, argument, &scan->producer, err);
+}
+
+/* Takes `options` if it succeeds. */
+static hudic_status allocate_scan(const hudic_plan *plan, hudic_options *options, hudic_scan **out,
+                                  hudic_error *err) {
+    uint64_t limit = 0;
+    hudic_context *ctx;
+    HUDIC_TRY(hudic_options_size(options, HUDIC_OPT_MEMORY_LIMIT, &limit, err));
+    HUDIC_TRY(hudic_options_new_context(options, limit, &ctx, err));
+    *out = hudic_alloc(ctx, 1, sizeof **out);
+    if (*out) {
+        **out = (hudic_scan){
+            .references = 1, .ctx = ctx, .plan = hudic_plan_retain(plan), .options = options};
+        return HUDIC_OK;
+    }
+    hudic_status status = hudic_no_memory(ctx, err);
+    hudic_context_release(ctx);
+    return status;
+}
+
+hudic_status hudic_scan_create(const hudic_plan *plan, const hudic_query *query,
+                               hudic_producer_opener open_producer, void *argument,
+                               hudic_scan **out, hudic_error *err) {
+    hudic_query ours;
+    hudic_options *options;
+    hudic_scan *scan = NULL;
+    *out = NULL;
+    HUDIC_TRY(hudic_query_adopt(query, &ours, err));
+    HUDIC_TRY(hudic_options_combine(plan->ctx, plan->options, ours.options, &options, err));
+    hudic_status status = allocate_scan(plan, options, &scan, err);
+    if (status != HUDIC_OK) hudic_options_release(options);
+    if (status == HUDIC_OK) status = set_up(scan, &ours, open_producer, argument, err);
+    if (status == HUDIC_OK)
+        *out = scan;
+    else
+        hudic_scan_release(scan);
+    return status;
+}
+
+void hudic_scan_release(hudic_scan *scan) {
+    if (!scan || atomic_fetch_sub(&scan->references, 1) != 1) return;
+    hudic_scheduler_stop(scan->scheduler);
+    if (scan->producer.close) scan->producer.close(scan->producer.state);
+    hudic_options_release(scan->options);
+    hudic_plan_release(scan->plan);
+    hudic_context_release(scan->ctx);
+    hudic_free(scan);
+}
+
+hudic_status hudic_scan_schema(const hudic_scan *scan, struct ArrowSchema *out, hudic_error *err) {
+    /* It is the host's from the start, so it is not counted against the limit. */
+    return hudic_field_export(scan->plan->ctx, scan->producer.schema, out, err);
+}
+
+hudic_status hudic_scan_end(hudic_scan *scan, hudic_status status, const hudic_error *cause,
+                            hudic_error *err) {
+    hudic_scheduler_stop(scan->scheduler);
+    scan->scheduler = NULL;
+    scan->has_started = true;
+    if (status != HUDIC_OK && !scan->failure.status) {
+        scan->failure = *cause;
+        scan->failure.status = (int32_t)status;
+    }
+    if (scan->failure.status && err) *err = scan->failure;
+    return (hudic_status)scan->failure.status;
+}
+
+hudic_status hudic_scan_take(hudic_scan *scan, hudic_parcel_preparer prepare, void *state,
+                             hudic_parcel **out, hudic_error *err) {
+    hudic_error cause;
+    hudic_status status = HUDIC_OK;
+    *out = NULL;
+    if (!scan->has_started) {
+        hudic_schedule schedule = {scan->ctx, &scan->producer, scan->threads,    scan->row_limit,
+                                   prepare,   state,           &scan->jobs_done, &scan->work_done};
+        scan->has_started = true;
+        status = hudic_scheduler_start(&schedule, &scan->scheduler, &cause);
+    }
+    if (scan->scheduler) status = hudic_scheduler_next(scan->scheduler, out, &cause);
+    if (!*out) return hudic_scan_end(scan, status, &cause, err);
+    scan->rows += (*out)->rows;
+    scan->batches++;
+    return HUDIC_OK;
+}
+
+static hudic_status export_parcel(void *ctx, hudic_parcel *parcel, hudic_error *err) {
+    hudic_status status = hudic_column_export(ctx, &parcel->batch, &parcel->array, err);
+    hudic_column_release(&parcel->batch);
+    return status;
+}
+
+hudic_status hudic_scan_next(hudic_scan *scan, struct ArrowArray *out, hudic_error *err) {
+    hudic_parcel *parcel;
+    *out = (struct ArrowArray){0};
+    HUDIC_TRY(hudic_scan_take(scan, export_parcel, scan->ctx, &parcel, err));
+    if (!parcel) return HUDIC_OK;
+    *out = parcel->array;
+    parcel->array.release = NULL;
+    hudic_array_uncount(out);
+    hudic_parcel_release(parcel);
+    return HUDIC_OK;
+}
+
+void hudic_scan_cancel(hudic_scan *scan) {
+    hudic_context_cancel(scan->ctx);
+}
+
+hudic_status hudic_scan_describe(const hudic_scan *scan, char **json, hudic_error *err) {
+    hudic_buffer text = {.ctx = scan->plan->ctx};
+    *json = NULL;
+    hudic_json_open(&text, NULL, '{');
+    hudic_status status = scan->producer.describe(scan->producer.state, &text, err);
+    hudic_json_close(&text, '}');
+    if (status == HUDIC_OK) status = hudic_buffer_take_text(&text, json, err);
+    hudic_buffer_release(&text);
+    return status;
+}
+
+void hudic_scan_get_statistics(const hudic_scan *scan, hudic_scan_statistics *out) {
+    const hudic_context *ctx = scan->ctx, *planning = scan->plan->ctx;
+    hudic_scan_statistics all = {
+        .struct_size = out->struct_size,
+        .rows = scan->rows,
+        .batches = scan->batches,
+        .slices = scan->producer.job_count,
+        .slices_done = scan->jobs_done,
+        .work = scan->work,
+        .work_done = HUDIC_MIN(scan->work_done, scan->work),
+        .bytes_read = hudic_counted(ctx, HUDIC_COUNTER_BYTES_READ) +
+                      hudic_counted(planning, HUDIC_COUNTER_BYTES_READ),
+        .reads =
+            hudic_counted(ctx, HUDIC_COUNTER_READS) + hudic_counted(planning, HUDIC_COUNTER_READS),
+        .partitions_pruned = scan->plan->partitions_pruned,
+        .slices_pruned =
+            scan->plan->slices_pruned + hudic_counted(ctx, HUDIC_COUNTER_SLICES_PRUNED),
+        .base_rows_pruned = hudic_counted(ctx, HUDIC_COUNTER_BASE_ROWS_PRUNED),
+        .log_records = hudic_counted(ctx, HUDIC_COUNTER_LOG_RECORDS),
+        .merge_passes = hudic_counted(ctx, HUDIC_COUNTER_MERGE_PASSES),
+        .corrupt_stretches = hudic_counted(ctx, HUDIC_COUNTER_CORRUPT_STRETCHES),
+        .peak_memory = hudic_context_peak(ctx),
+        .threads = scan->threads};
+    memcpy(out, &all, HUDIC_MIN(out->struct_size, sizeof all));
+}
