@@ -23,15 +23,35 @@ static hudic_status find_record_key(const hudic_table *table, cli_keys *keys, hu
     return HUDIC_OK;
 }
 
-/* Field names are Avro names, so their JSON strings hold no escapes and no brackets. */
+/* The text between `open` and `close` in a member's value, or NULL. The members that we read hold
+ * Avro and Java names, which have no escapes and no brackets. */
+static const char *find_member(const char *json, const char *quoted_name, char open, char close,
+                               size_t *size) {
+    const char *value = strstr(json, quoted_name);
+    if (!value) return NULL;
+    value += strlen(quoted_name);
+    value += strspn(value, " ");
+    if (*value != open) return NULL;
+    *size = (size_t)(strchrnul(value + 1, close) - (value + 1));
+    return *size ? value + 1 : NULL;
+}
+
+/* Whether these generators put the name before a lone value depends on the writer's release. */
+static bool may_name_field(const char *info) {
+    static const char *const marks[] = {"Complex", "COMPLEX", "Custom", "CUSTOM"};
+    size_t size;
+    const char *generator = find_member(info, "\"key_generator\":", '"', '"', &size);
+    for (size_t i = 0; generator && i < CLI_COUNT(marks); i++)
+        if (memmem(generator, size, marks[i], strlen(marks[i]))) return true;
+    return false;
+}
+
 static hudic_status take_key_fields(const char *info, cli_keys *keys, hudic_error *err) {
-    static const char member[] = "\"key_fields\":";
-    const char *list = strstr(info, member);
+    size_t size;
+    const char *list = find_member(info, "\"key_fields\":", '[', ']', &size);
     if (!list) return HUDIC_OK;
-    list += strlen(member);
-    list += strspn(list, " ");
-    if (*list != '[' || list[1] == ']') return HUDIC_OK;
-    char *names = strndup(list + 1, strcspn(list + 1, "]"));
+    keys->may_name_field = may_name_field(info);
+    char *names = strndup(list, size);
     CLI_TRY(hudic_cli_keys_own(keys, names, err));
     return hudic_cli_split_line(&names, ',', &keys->fields, err);
 }
@@ -120,6 +140,10 @@ hudic_status hudic_cli_keys_add(cli_keys *keys, const char *key, hudic_error *er
     bool composite = keys->fields.count > 1;
     if (composite && leading_field(keys, key, '=') != SIZE_MAX)
         return add_by_field(keys, key, '=', err);
+    if (!composite && keys->may_name_field) {
+        bool named = leading_field(keys, key, ':') != SIZE_MAX;
+        return hudic_cli_append(&keys->tuples, named ? strchr(key, ':') + 1 : key, err);
+    }
     if (keys->has_record_key) return hudic_cli_append(&keys->record_keys, key, err);
     return composite ? add_by_field(keys, key, ':', err)
                      : hudic_cli_append(&keys->tuples, key, err);

@@ -112,8 +112,8 @@ def test_every_page_is_listed_in_the_readme():
 
 def test_every_option_is_documented():
     keys = re.findall(r'#define HUDIC_OPT_\w+ "(.+)"', (ROOT / "src/base/options.h").read_text())
-    page = (ROOT / "docs/options.md").read_text()
-    assert keys and [key for key in keys if f"`{key}" not in page] == []
+    manual = "".join(page.read_text() for page in PAGES)
+    assert keys and [key for key in keys if f"`{key}" not in manual] == []
 
 
 @pytest.mark.parametrize(

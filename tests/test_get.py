@@ -20,6 +20,11 @@ def test_rows_are_sparks(corpus, name):
     assert_same_rows(got, expected.select(got.column_names))
 
 
+def test_a_lone_field_of_the_complex_generator_may_be_named(corpus):
+    assert found(corpus("partitions_dropped_columns_v9"), "k0", "id:k1") == ["k0", "k1"]
+    assert found(TRIPS, "id:t1") == []
+
+
 def test_a_key_is_never_sql():
     assert found(TRIPS, "t1') or ('a' = 'a", "t%", "-5", "t2") == ["t2"]
 

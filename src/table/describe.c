@@ -47,6 +47,8 @@ static hudic_status describe_info(hudic_arena *arena, const hudic_table *table, 
     for (size_t i = 0; i < config->partitioning.field_count; i++)
         hudic_json_put_text(json, NULL, config->partitioning.fields[i]);
     hudic_json_close(json, ']');
+    put_property(json, "key_generator", table, "hoodie.table.keygenerator.class",
+                 hudic_property_text(&config->properties, "hoodie.table.keygenerator.type", NULL));
     HUDIC_TRY(hudic_merge_describe(arena->ctx, table->options, json, err));
     hudic_json_put_bool(
         json, "cdc_enabled",
