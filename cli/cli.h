@@ -119,6 +119,9 @@ void hudic_cli_call_release(cli_call *call);
 /* The flag's last value, or NULL if it was not given. */
 const char *hudic_cli_value(const cli_call *call, cli_flag_id flag);
 
+/* Makes a complaint about an option's value speak of the flag that set it. */
+void hudic_cli_blame_flag(const cli_call *call, hudic_error *err);
+
 /* ---- commands.c, help.c ---- */
 
 extern const cli_command hudic_cli_commands[];

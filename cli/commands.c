@@ -23,14 +23,14 @@ const cli_command hudic_cli_commands[] = {
      "  hudic scan trips --count\n"},
     {"get", "TABLE KEY...", 1, SIZE_MAX, QUERY | FLAG_BIT(KEYS_FROM) | ROWS, hudic_cli_get,
      "Look records up by key, without a scan",
-     "A key of several fields is FIELD=VALUE,FIELD=VALUE, or Hudi's own FIELD:VALUE,...\n"
+     "A key of several fields is FIELD=VALUE,... or Hudi's own FIELD:VALUE,...\n"
      "A file of keys may be a CSV file whose header names the key columns.\n"
      "\n"
      "Examples:\n"
      "  hudic get trips t1 t4 --no-meta\n"
      "  hudic get trips --keys-from wanted.txt -o found.csv\n"},
     {"plan", "TABLE", 1, 1, QUERY | FLAG_BIT(CDC), hudic_cli_plan,
-     "Show what a scan would read, how it would merge, and what it would skip",
+     "Show what a scan would read, merge and skip",
      "Example:\n"
      "  hudic plan trips --where \"city = 'oslo'\"\n"},
     {"info", "TABLE", 1, 1, COMMON | MERGING, hudic_cli_describe,

@@ -63,6 +63,7 @@ int hudic_cli_main(int argc, char **argv) {
     bool understood = false;
     hudic_status status = run(&call, argc, argv, &understood, &err);
     if (status == HUDIC_OK) status = hudic_cli_flush(&call, &err);
+    if (status == HUDIC_INVALID) hudic_cli_blame_flag(&call, &err);
     hudic_cli_call_release(&call);
 
     if (hudic_cli_interruption()) {

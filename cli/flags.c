@@ -197,6 +197,16 @@ hudic_status hudic_cli_parse(cli_call *call, int argc, char **argv, hudic_error 
     return make_options(call, err);
 }
 
+void hudic_cli_blame_flag(const cli_call *call, hudic_error *err) {
+    size_t size = strcspn(err->message, " :");
+    for (cli_flag_id id = 0; id < FLAG_TOTAL; id++) {
+        const cli_flag *flag = &hudic_cli_flags[id];
+        if (!hudic_cli_value(call, id) || !is_named(flag->option, err->message, size)) continue;
+        hudic_cli_set_error(err, err->status, "%s%s", flag->name, err->message + size);
+        return;
+    }
+}
+
 void hudic_cli_call_release(cli_call *call) {
     free(call->operands.items);
     for (cli_flag_id id = 0; id < FLAG_TOTAL; id++)

@@ -7,7 +7,7 @@ void hudic_cli_help(FILE *out) {
     for (size_t i = 0; i < hudic_cli_command_count; i++)
         fprintf(out, "  %-13s %s\n", hudic_cli_commands[i].name, hudic_cli_commands[i].summary);
     fputs("\nTABLE is the path or URL of a table's folder.\n"
-          "'hudic COMMAND --help' shows flags and examples, and 'hudic --version' the version.\n"
+          "'hudic COMMAND --help' shows flags and examples; 'hudic --version' the version.\n"
           "The exit status is 0, 1 for a failed read, or 2 for a wrong call.\n",
           out);
 }

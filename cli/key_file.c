@@ -73,7 +73,10 @@ static hudic_status decode(file_text *text, hudic_error *err) {
     size_t line = 1, kept = 0;
     for (size_t at = 0, size; at < text->size; at += size) {
         const char *character = text->bytes + at;
-        size = *character ? hudic_cli_character_size(character) : 0;
+        if (!*character)
+            return CLI_FAIL(err, HUDIC_INVALID,
+                            "line %zu holds a NUL byte; save the list as plain text or CSV", line);
+        size = hudic_cli_character_size(character);
         if (!size)
             return CLI_FAIL(err, HUDIC_INVALID,
                             "line %zu is neither UTF-8 nor UTF-16 text; save the list as UTF-8",
