@@ -276,6 +276,26 @@ typedef struct hudic_scan_statistics {
 /** Fills as much of `out` as its `struct_size` holds. For any thread, at any time. */
 HUDIC_API void hudic_scan_get_statistics(const hudic_scan *scan, hudic_scan_statistics *out);
 
+/** The start time of the incremental or CDC query that takes up where this scan's query ends, or
+ * NULL if there is none. */
+HUDIC_API const char *hudic_scan_resume_time(const hudic_scan *scan);
+
+/* ---- Changes ---- */
+
+/** Scans the inserts, updates and deletes that turn one snapshot into another; docs/changes.md has
+ * the rules. The rows have the query's columns and then `_change_type`.
+ *
+ * The old snapshot is that of `checkpoint`, or if that is NULL the one as of the option
+ * `hoodie.read.start.timestamp`, or else empty. The new one is as of `hoodie.read.end.timestamp`,
+ * or else the latest. With `hudic.changes.before=true`, each update also gives its old row. */
+HUDIC_API hudic_status hudic_table_changes(const hudic_table *table, const hudic_query *query,
+                                           const char *checkpoint, hudic_scan **out,
+                                           hudic_error *err);
+
+/** The checkpoint of the new snapshot: one line of ASCII that every later release accepts. Store it
+ * only when all the rows are safe. NULL if the scan is not of changes. */
+HUDIC_API const char *hudic_scan_checkpoint(const hudic_scan *scan);
+
 /* ---- Output ---- */
 
 /** Where encoded rows go. `write` takes all the bytes and returns 0, or returns an errno. */
