@@ -66,7 +66,7 @@ static hudic_status run_round_trip(hudic_context *ctx, const void *path, hudic_b
                                    hudic_error *err) {
     hudic_options *options = mock_options(ctx, NULL);
     uint8_t *bytes = NULL;
-    size_t size;
+    size_t size = 0;
     hudic_plan *plan = NULL;
     hudic_status status = serialize_table(path, options, &bytes, &size, err);
     if (status == HUDIC_OK) status = hudic_plan_deserialize(bytes, size, options, &plan, err);
@@ -106,8 +106,8 @@ static void test_bytes_hold_no_options(void **state) {
     (void)state;
     hudic_options *options =
         mock_options(NULL, "fs.s3a.secret.key=hunter2 " HUDIC_OPT_MERGER "=record_batch");
-    uint8_t *bytes;
-    size_t size;
+    uint8_t *bytes = NULL;
+    size_t size = 0;
     assert_int_equal(serialize_table(EXAMPLE, options, &bytes, &size, NULL), HUDIC_OK);
     assert_null(memmem(bytes, size, "hunter2", 7));
     assert_null(memmem(bytes, size, "record_batch", 12));
@@ -130,8 +130,8 @@ static hudic_status deserialize_sealed(uint8_t *bytes, size_t size) {
 static void test_damaged_bytes(void **state) {
     (void)state;
     mock_table table = make_renamed_table();
-    uint8_t *bytes, copy[4096];
-    size_t size;
+    uint8_t *bytes = NULL, copy[4096];
+    size_t size = 0;
     hudic_plan *plan;
     assert_int_equal(serialize_table(table.path, NULL, &bytes, &size, NULL), HUDIC_OK);
     assert_in_range(size, 1, sizeof copy);
