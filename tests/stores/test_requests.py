@@ -1,0 +1,163 @@
+"""Paging, redirects, time-outs, TLS, and what must stay out of headers and messages."""
+
+import subprocess
+import threading
+from urllib.parse import quote
+
+import pytest
+
+import harness
+from stores.mock import Mock, xml
+from stores.signing import aws_signer
+
+SCHEMES = ["s3", "gs", "az"]
+SECRET = "hush/hush+0123456789abcdef"
+
+
+@pytest.fixture(autouse=True)
+def credentials(mock, setenv):
+    setenv(AWS_ACCESS_KEY_ID="id", AWS_SECRET_ACCESS_KEY=SECRET, AWS_SESSION_TOKEN=SECRET)
+    setenv(GOOGLE_BEARER_TOKEN=SECRET, AZURE_STORAGE_SAS_TOKEN=f"sv=1&sig={quote(SECRET, safe='')}")
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_pages_and_folder_markers(mock, trips, scheme):
+    mock.page_size = 2
+    mock.objects |= dict.fromkeys(["trips/", "trips/city=oslo/", "trips/city=lisbon", "trips/.hoodie"], b"")
+    trips.read(scheme)
+    assert any("+/&=2" in request.query.values() for request in mock.reads)
+
+
+def test_a_listing_that_never_moves_on(mock, trips):
+    page = xml("ListBucketResult", IsTruncated="true", NextContinuationToken="same")
+    mock.gate = lambda request: page if "list-type" in request.query else None
+    assert "not a valid listing" in trips.failure("s3")
+
+
+def test_a_server_that_ignores_ranges(mock, trips):
+    mock.gate = lambda request: request.headers.__delitem__("range")
+    trips.read("s3")
+
+
+@pytest.mark.parametrize(("status", "words"), [(403, "access denied"), (404, "not found")])
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_refused_object_is_named(mock, trips, scheme, status, words):
+    mock.gate = lambda request: (status, "", {}) if request.path.endswith(".parquet") else None
+    message = trips.failure(scheme)
+    assert words in message and ".parquet" in message
+
+
+@pytest.mark.parametrize(("status", "tries"), [(429, 3), (500, 3), (503, 3), (400, 1), (403, 1), (501, 1)])
+def test_only_passing_failures_are_retried(mock, trips, status, tries):
+    mock.gate = lambda request: (status, xml("Error", Code="Reason", Message="Try later"), {})
+    assert f"{status} Reason: Try later" in trips.failure("s3", hudic__storage__retries=2)
+    assert [request.target for request in mock.reads].count(mock.reads[0].target) == tries
+
+
+def test_a_silent_server_is_asked_again(mock, trips):
+    finished, first = threading.Event(), threading.Lock()
+
+    def stall_once(request):
+        if first.acquire(blocking=False):
+            finished.wait()
+
+    mock.gate = stall_once
+    try:
+        trips.read("s3", hudic__storage__timeout=1)
+    finally:
+        finished.set()
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        (301, "", {"x-amz-bucket-region": "eu-north-1"}),
+        (400, xml("Error", Code="AuthorizationHeaderMalformed", Region="eu-north-1"), {}),
+    ],
+)
+def test_the_right_region_is_learned(mock, trips, refusal):
+    def region(request):
+        return aws_signer(request, lambda _: SECRET)[1]
+
+    mock.gate = lambda request: None if region(request) == "eu-north-1" else refusal
+    trips.read("s3")
+    assert region(mock.reads[0]) == "us-east-1" and region(mock.reads[-1]) == "eu-north-1"
+
+
+def test_a_region_cannot_be_a_host(mock, trips):
+    mock.gate = lambda request: (301, "", {"x-amz-bucket-region": f"{mock.host}/"})
+    assert "301" in trips.failure("s3")
+    assert {aws_signer(request, lambda _: SECRET)[1] for request in mock.reads} == {"us-east-1"}
+
+
+@pytest.mark.parametrize("status", [302, 307])
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_credentials_do_not_follow_a_redirect(mock, trips, scheme, status):
+    with Mock(mock.objects) as other:
+        mock.gate = lambda request: (status, "", {"Location": other.url + request.target})
+        message = trips.failure(scheme)
+    assert f"redirects to {other.host}" in message and "hush" not in message
+    assert other.reads == other.calls == []
+
+
+def test_certificates_are_verified(mock, trips, certificate, setenv):
+    with Mock(mock.objects).use_tls(*certificate) as secure:
+        setenv(AWS_ENDPOINT_URL=secure.url, no_proxy="127.0.0.1,localhost")
+        assert "hudic.storage.ca.file" in trips.failure("s3")
+        other_name = secure.url.replace("127.0.0.1", "localhost")
+        assert "certificate" in trips.failure("s3", endpoint=other_name, hudic__storage__ca__file=certificate[0])
+        assert secure.reads == []
+        trips.read("s3", hudic__storage__ca__file=certificate[0])
+        trips.read("s3", allow_invalid_certificates="true")
+        setenv(AWS_CA_BUNDLE=certificate[0])
+        trips.read("s3")
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_line_break_in_a_name_adds_no_header(mock, trips, scheme):
+    name = "a\r\nx-added: 1"
+    mock.objects = {key.replace("trips", name, 1): content for key, content in mock.objects.items()}
+    harness.assert_same_rows(harness.scan(f"{scheme}://lake/{name}"), trips.rows)
+    assert not any("x-added" in request.headers for request in mock.reads)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "variable"),
+    [
+        ("s3", "AWS_SESSION_TOKEN"),
+        ("s3", "AWS_ACCESS_KEY_ID"),
+        ("gs", "GOOGLE_BEARER_TOKEN"),
+        ("az", "AZURE_STORAGE_TOKEN"),
+    ],
+)
+def test_a_line_break_in_a_setting_is_refused(mock, trips, setenv, scheme, variable):
+    setenv(**{variable: "hush\r\nx-added: 1"})
+    message = trips.failure(scheme)
+    assert "line break" in message and "hush" not in message
+    assert mock.reads == []
+
+
+@pytest.mark.parametrize("scheme", SCHEMES)
+def test_a_server_cannot_make_hudic_show_a_secret(mock, trips, scheme):
+    for echo in (SECRET, quote(SECRET, safe=""), SECRET[:20]):
+        mock.gate = lambda request, echo=echo: (403, xml("Error", Code="Denied", Message=f"Not with {echo}"), {})
+        message = trips.failure(scheme)
+        assert "Denied" in message and "hush" not in message
+
+
+@pytest.mark.parametrize("command", [["info", "--json"], ["plan", "--json"], ["timeline"], ["scan", "--stats"]])
+@pytest.mark.parametrize(
+    "url",
+    ["s3://lake/trips", "az://lake/trips?sv=1&sig=hush", "az://lake/none?sv=1&sig=hush", "s3://id:hush@lake/trips"],
+)
+def test_no_command_shows_a_secret(command, url):
+    done = harness.run(
+        command[0], url, *command[1:], f"--set=fs.s3a.secret.key={SECRET}", "--set=fs.s3a.access.key=id", status=None
+    )
+    assert (done.returncode == 0) == ("//lake/trips" in url)
+    assert b"hush" not in done.stdout + done.stderr
+
+
+def test_the_command_is_not_linked_to_libcurl():
+    libraries = subprocess.run(["ldd", harness.HUDIC], capture_output=True, text=True, check=True).stdout
+    assert "libc" in libraries and "curl" not in libraries and "crypto" not in libraries
