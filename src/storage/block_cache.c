@@ -235,6 +235,8 @@ void hudic_cache_end_read(hudic_block_cache *cache, hudic_cached_block *block, s
     }
     block->unread -= HUDIC_MIN(size, block->unread);
     move_to(cache, block, block->unread || block->keep ? HUDIC_CACHED_READY : HUDIC_CACHED_SPENT);
-    while (cache->states[HUDIC_CACHED_SPENT].bytes > cache->budget / 16)
-        drop(cache, cache->states[HUDIC_CACHED_SPENT].oldest);
+    hudic_cached_block *spent;
+    while ((spent = cache->states[HUDIC_CACHED_SPENT].oldest) &&
+           cache->states[HUDIC_CACHED_SPENT].bytes > cache->budget / 16)
+        drop(cache, spent);
 }

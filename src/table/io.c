@@ -3,7 +3,7 @@
 #include "base/options.h"
 #include "base/text.h"
 
-enum { REMOTE_REQUESTS = 32, MAX_LOCAL_THREADS = 16 };
+enum { MAX_LOCAL_THREADS = 16 };
 
 hudic_status hudic_folder_list(hudic_arena *arena, hudic_store *store, hudic_folder *folder,
                                hudic_error *err) {
@@ -26,7 +26,7 @@ hudic_status hudic_workers_init(hudic_context *ctx, const hudic_store *store,
     uint64_t threads = 0;
     HUDIC_TRY(hudic_options_integer(options, HUDIC_OPT_THREADS, 0, UINT32_MAX, &threads, err));
     if (out->is_remote && threads != 1) {
-        threads = REMOTE_REQUESTS;
+        threads = hudic_store_concurrency(store);
     } else {
         if (!threads) threads = hudic_core_count();
         threads = HUDIC_MIN(threads, MAX_LOCAL_THREADS);

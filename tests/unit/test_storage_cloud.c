@@ -111,6 +111,7 @@ static hudic_store *open_store(const char *location, const char *settings) {
 }
 
 static hudic_call call_of(const hudic_store *store) {
+    if (!store) abort();
     hudic_cloud *cloud = store->state;
     return (hudic_call){.cloud = cloud, .scratch = &scratch, .err = &err, .region = cloud->region};
 }
