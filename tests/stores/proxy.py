@@ -92,6 +92,8 @@ class Relay(socketserver.StreamRequestHandler):
             self.wfile.write(sent)
             if fault == "short":
                 return False
+        if headers.get(b"connection") == b"close" or lines[0].startswith(b"HTTP/1.0"):
+            self.hang_up()
         return True
 
     def body(self, request, headers):

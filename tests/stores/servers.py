@@ -1,5 +1,6 @@
 """Installs the servers into a cache, runs them on loopback, and uploads tables to them."""
 
+import base64
 import contextlib
 import fcntl
 import http.client
@@ -72,8 +73,8 @@ def install(name, commands):
     return folder
 
 
-def install_with_pip(name, requirement):
-    pip = ["install", "--quiet", "--disable-pip-version-check", requirement]
+def install_with_pip(name, *requirements):
+    pip = ["install", "--quiet", "--disable-pip-version-check", *requirements]
     return install(name, lambda folder: [[sys.executable, "-m", "venv", folder], [folder / "bin/pip", *pip]])
 
 
@@ -138,7 +139,7 @@ class S3(Server):
 
     def command(self):
         if not self.is_minio:
-            moto = install_with_pip("moto", "moto[s3,server]") / "bin/moto_server"
+            moto = install_with_pip("moto", "moto[s3]", "flask", "flask-cors") / "bin/moto_server"
             return [moto, "--host", "127.0.0.1", "--port", str(self.port)], {"AWS_EC2_METADATA_DISABLED": "true"}
         create = ["micromamba", "create", "--quiet", "--yes", "--override-channels", "-c", "conda-forge"]
         minio = install("minio", lambda folder: [[*create, "-p", folder, "minio-server"]]) / "bin/minio"
@@ -173,8 +174,14 @@ class Gcs(Server):
         return {"GOOGLE_BASE_URL": url, "GOOGLE_SKIP_SIGNATURE": "true"}
 
     def put(self, key, content):
-        target = f"/upload/storage/v1/b/{BUCKET}/o?{urlencode({'uploadType': 'media', 'name': key})}"
-        self.send("POST", target, content, {"Content-Type": "application/octet-stream"})
+        """In two parts, since the emulator takes no empty body."""
+        parts = [
+            f"Content-Type: application/json\n\n{json.dumps({'name': key})}",
+            f"Content-Transfer-Encoding: base64\n\n{base64.b64encode(content).decode()}",
+        ]
+        body = "".join(f"--part\n{part}\n" for part in parts) + "--part--\n"
+        headers = {"Content-Type": "multipart/related; boundary=part"}
+        self.send("POST", f"/upload/storage/v1/b/{BUCKET}/o?uploadType=multipart", body, headers)
 
     def create_bucket(self):
         self.send("POST", "/storage/v1/b", json.dumps({"name": BUCKET}), {"Content-Type": "application/json"})

@@ -34,6 +34,12 @@ def test_a_listing_that_never_moves_on(mock, trips):
     assert "not a valid listing" in trips.failure("s3")
 
 
+def test_a_lost_page_is_not_an_empty_folder(mock, trips):
+    mock.page_size = 2
+    mock.gate = lambda request: (404, "", {}) if "continuation-token" in request.query else None
+    assert "later page" in trips.failure("s3")
+
+
 def test_a_server_that_ignores_ranges(mock, trips):
     mock.gate = lambda request: request.headers.__delitem__("range")
     trips.read("s3")

@@ -139,6 +139,9 @@ static hudic_status list_page(hudic_call *call, hudic_page *page) {
                                                     page);
     if (status == HUDIC_OK && page->marker && wanted.marker && !strcmp(page->marker, wanted.marker))
         status = hudic_page_malformed(call);
+    /* Half a listing must not pass for a folder that is not there. */
+    if (status == HUDIC_NOT_FOUND && wanted.marker)
+        status = HUDIC_FAIL(call->err, HUDIC_IO, "the server lost a later page of the listing");
     page->marker = hudic_scratch_copy(call->scratch, page->marker);
     hudic_buffer_release(&body);
     return end_call(&page_call, status);
