@@ -296,6 +296,20 @@ HUDIC_API hudic_status hudic_table_changes(const hudic_table *table, const hudic
  * only when all the rows are safe. NULL if the scan is not of changes. */
 HUDIC_API const char *hudic_scan_checkpoint(const hudic_scan *scan);
 
+/* ---- Explaining and checking ---- */
+
+/** Explains one record as JSON: its stored versions, the verdict at each step of their merge, and
+ * where each column of the result came from. `key` names the record, by `=` on `_hoodie_record_key`
+ * or on each key field. `options` may be NULL, and may choose a past snapshot or a rule. */
+HUDIC_API hudic_status hudic_table_why(const hudic_table *table, const hudic_filter *key,
+                                       const hudic_options *options, char **json, hudic_error *err);
+
+/** Prepares a scan that reads all that a snapshot is made of, and goes on past damage. It has a row
+ * for each fault, with the text columns `file` and `problem`, so a whole table gives none. After
+ * its end, hudic_scan_describe() gives the faults and the state of each file group. */
+HUDIC_API hudic_status hudic_table_verify(const hudic_table *table, const hudic_options *options,
+                                          hudic_scan **out, hudic_error *err);
+
 /* ---- Output ---- */
 
 /** Where encoded rows go. `write` takes all the bytes and returns 0, or returns an errno. */
