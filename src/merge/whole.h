@@ -24,8 +24,8 @@ typedef struct {
     hudic_recipes recipes;
 } hudic_whole;
 
-/* Checks and imports `inputs`. `out` must not move, and is released also after a failure. */
-hudic_status hudic_whole_open(const hudic_fold *fold, const hudic_merge_inputs *inputs,
+/* Checks and imports `given`. `out` must not move, and is released also after a failure. */
+hudic_status hudic_whole_open(const hudic_fold *fold, const hudic_merge_inputs *given,
                               hudic_whole *out, hudic_error *err);
 void hudic_whole_release(hudic_whole *whole);
 

@@ -32,10 +32,10 @@ static void test_columns_functions(void **state) {
         {"lists", "columns=v:last_non_null", OF("list<int32>"), PAIR("[1,2]", "null"), "'x',[1,2]", HUDIC_OK},
         {"first keeps a null", "columns=v:first", OF("struct<a:int32>"), PAIR("null", "[1]"), "'x',null", HUDIC_OK},
 
-        {"int32 overflows", "columns=v:sum", OF("int32"), PAIR("2147483647", "1"), "column v overflows", HUDIC_TOO_LARGE},
-        {"int64 underflows", "columns=v:sum", OF("int64"), PAIR("-9223372036854775808", "-1"), "column v overflows", HUDIC_TOO_LARGE},
-        {"a precision overflows", "columns=v:sum", OF("decimal(4,2)"), PAIR("99.99", "0.01"), "decimal(4,2)", HUDIC_TOO_LARGE},
-        {"128 bits overflow", "columns=v:sum", OF("decimal(38,0)"), PAIR(NINES, NINES), "column v overflows", HUDIC_TOO_LARGE},
+        {"int32 overflows", "columns=v:sum", OF("int32"), PAIR("2147483647", "1"), "column v overflows", HUDIC_UNSUPPORTED},
+        {"int64 underflows", "columns=v:sum", OF("int64"), PAIR("-9223372036854775808", "-1"), "column v overflows", HUDIC_UNSUPPORTED},
+        {"a precision overflows", "columns=v:sum", OF("decimal(4,2)"), PAIR("99.99", "0.01"), "decimal(4,2)", HUDIC_UNSUPPORTED},
+        {"128 bits overflow", "columns=v:sum", OF("decimal(38,0)"), PAIR(NINES, NINES), "column v overflows", HUDIC_UNSUPPORTED},
         {"a partial update lacks its column", "columns=v:sum", OF("int32"),
          {PARTIAL("['x',null]", 1, 0)}, "reads the column v, which a partial update lacks", HUDIC_UNSUPPORTED},
 

@@ -121,10 +121,11 @@ static hudic_status add_wholes(const hudic_column *earlier, const hudic_column *
     size_t width = hudic_type_width(sums->field->type);
     for (size_t row = 0; row < sums->length; row++) {
         hudic_int128 sum; /* a null is stored as zero */
+        /* Not HUDIC_TOO_LARGE, which makes a scan try again in more passes. */
         if (__builtin_add_overflow(load_whole(earlier, width, range.min < 0, row),
                                    load_whole(later, width, range.min < 0, row), &sum) ||
             sum < range.min || sum > range.max)
-            return HUDIC_FAIL(err, HUDIC_TOO_LARGE,
+            return HUDIC_FAIL(err, HUDIC_UNSUPPORTED,
                               "a sum in the column %s overflows its type, which is %s",
                               sums->field->name, hudic_field_label(sums->field).text);
         memcpy(sums->values + row * width, &sum, width);
