@@ -73,15 +73,15 @@ static hudic_status append_key(hudic_context *ctx, hudic_buffer *key, hudic_colu
     return hudic_column_append_value(ctx, keys, key->data, size, err);
 }
 
-static hudic_status spell_keys(hudic_context *ctx, const hudic_reading *reading,
+static hudic_status spell_keys(hudic_context *ctx, const hudic_key_columns *columns,
                                const hudic_column *batch, hudic_buffer *key, hudic_column *out,
                                hudic_error *err) {
     for (size_t row = 0; row < batch->length; row++) {
         bool has_key = false;
-        for (size_t i = 0; i < reading->key_path_count; i++) {
-            const hudic_column *column = hudic_column_at_path(batch, &reading->key_paths[i]);
-            if (reading->key_path_count > 1)
-                has_key |= append_pair(reading->settings.key_fields[i], column, row, i == 0, key);
+        for (size_t i = 0; i < columns->count; i++) {
+            const hudic_column *column = hudic_column_at_path(batch, &columns->paths[i]);
+            if (columns->count > 1)
+                has_key |= append_pair(columns->names[i], column, row, i == 0, key);
             else
                 has_key = append_value(column, row, key) || !hudic_column_is_null(column, row);
         }
@@ -91,10 +91,10 @@ static hudic_status spell_keys(hudic_context *ctx, const hudic_reading *reading,
     return HUDIC_OK;
 }
 
-hudic_status hudic_keys_of_batch(hudic_context *ctx, const hudic_reading *reading,
-                                 const hudic_column *batch, hudic_column *out, hudic_error *err) {
-    const hudic_column *first = hudic_column_at_path(batch, reading->key_paths);
-    if (reading->key_path_count == 1 && first->field->type == HUDIC_TYPE_STRING) {
+hudic_status hudic_keys_spell(hudic_context *ctx, const hudic_key_columns *columns,
+                              const hudic_column *batch, hudic_column *out, hudic_error *err) {
+    const hudic_column *first = hudic_column_at_path(batch, columns->paths);
+    if (columns->count == 1 && first->field->type == HUDIC_TYPE_STRING) {
         if (first->valid && memchr(first->valid, 0, first->length))
             return HUDIC_FAIL(err, HUDIC_CORRUPT, "a record's key, %s, is null",
                               first->field->name);
@@ -104,9 +104,16 @@ hudic_status hudic_keys_of_batch(hudic_context *ctx, const hudic_reading *readin
     }
     hudic_buffer key = {.ctx = ctx};
     HUDIC_TRY(hudic_column_init(ctx, hudic_field_of(HUDIC_TYPE_STRING), out, err));
-    hudic_status status = spell_keys(ctx, reading, batch, &key, out, err);
+    hudic_status status = spell_keys(ctx, columns, batch, &key, out, err);
     hudic_buffer_release(&key);
     return status;
+}
+
+hudic_status hudic_keys_of_batch(hudic_context *ctx, const hudic_reading *reading,
+                                 const hudic_column *batch, hudic_column *out, hudic_error *err) {
+    hudic_key_columns columns = {reading->key_paths, reading->settings.key_fields,
+                                 reading->key_path_count};
+    return hudic_keys_spell(ctx, &columns, batch, out, err);
 }
 
 /* Some releases write one field's key as `name:value` and others as the value, so both count. */

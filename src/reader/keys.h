@@ -14,4 +14,13 @@ hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err);
 hudic_status hudic_keys_of_batch(hudic_context *ctx, const hudic_reading *reading,
                                  const hudic_column *batch, hudic_column *out, hudic_error *err);
 
+/* The same for a batch of any schema: the columns that make its keys, and their names in a key. */
+typedef struct {
+    const hudic_path *paths;
+    const char *const *names;
+    size_t count;
+} hudic_key_columns;
+hudic_status hudic_keys_spell(hudic_context *ctx, const hudic_key_columns *columns,
+                              const hudic_column *batch, hudic_column *out, hudic_error *err);
+
 #endif

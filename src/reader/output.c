@@ -304,6 +304,8 @@ static hudic_status emit_base_rows(hudic_output *output, hudic_worker *worker, r
         for (size_t i = 0; i < matches->count; i++)
             marks[matches->rows[i]] = 0;
         list.count = hudic_marked_rows(marks, count, rows);
+        HUDIC_TRY(
+            hudic_screen_keys(list.cursor, &worker->scratch, list.first, rows, &list.count, err));
         HUDIC_TRY(hudic_screen_rows(list.cursor, &worker->scratch,
                                     output->slice->reading->term_count, list.first, rows,
                                     &list.count, err));
@@ -319,7 +321,7 @@ static hudic_status emit_base(hudic_output *output, hudic_worker *worker, void *
     row_list list = {.first = item * output->item_rows};
     list.count = HUDIC_MIN(output->item_rows, slice->base_rows - list.first);
     HUDIC_TRY(hudic_source_lane(lane, &slice->base, &list.cursor, err));
-    if (!output->resolution && !slice->reading->term_count)
+    if (!output->resolution && !slice->reading->term_count && !slice->reading->screens_by_lookup)
         return emit_rows(output, worker, list, err);
     uint32_t *room = hudic_alloc(slice->reading->ctx, list.count, 2 * sizeof *room);
     hudic_status status = room ? emit_base_rows(output, worker, list, item, room, err)

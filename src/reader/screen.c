@@ -1,6 +1,7 @@
 #include "reader/screen.h"
 
 #include "column/cast.h"
+#include "reader/keys.h"
 
 /* Follows `path`, in the plan's schema, down the file's. NULL if the file lacks the field. */
 static const hudic_field *find_stored(const hudic_source *source, const hudic_path *path,
@@ -123,6 +124,34 @@ hudic_status hudic_screen_rows(hudic_source_cursor *cursor, hudic_scratch *scrat
         if (status == HUDIC_OK) *count = hudic_keep_marked(rows, *count, passes);
     }
     hudic_free(passes);
+    return status;
+}
+
+hudic_status hudic_screen_keys(hudic_source_cursor *cursor, hudic_scratch *scratch, uint64_t first,
+                               uint32_t *rows, size_t *count, hudic_error *err) {
+    const hudic_reading *reading = cursor->source->reading;
+    if (!reading->screens_by_lookup || !*count) return HUDIC_OK;
+    hudic_selection selection = hudic_selection_of(first, rows, *count);
+    hudic_column batch, keys = {0};
+    HUDIC_TRY(hudic_batch_init(reading->ctx, &reading->schema, *count, &batch, err));
+    uint32_t *numbers = hudic_alloc(reading->ctx, *count, sizeof *numbers);
+    hudic_status status = numbers ? hudic_source_read(reading->ctx, cursor, scratch, &selection,
+                                                      reading->key_set, &batch, err)
+                                  : hudic_no_memory(reading->ctx, err);
+    if (status == HUDIC_OK)
+        status = hudic_source_blame(
+            cursor->source, hudic_keys_of_batch(reading->ctx, reading, &batch, &keys, err), err);
+    if (status == HUDIC_OK) {
+        hudic_key_table_find(reading->lookup, &keys, numbers);
+        *count = 0;
+        for (size_t i = 0; i < keys.length; i++) {
+            rows[*count] = rows[i];
+            *count += numbers[i] != HUDIC_NO_KEY;
+        }
+    }
+    hudic_free(numbers);
+    hudic_column_release(&keys);
+    hudic_column_release(&batch);
     return status;
 }
 

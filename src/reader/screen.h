@@ -14,6 +14,10 @@ hudic_status hudic_screen_rows(hudic_source_cursor *cursor, hudic_scratch *scrat
                                size_t term_count, uint64_t first, uint32_t *rows, size_t *count,
                                hudic_error *err);
 
+/* The same for the lookup, if the reading screens by it. */
+hudic_status hudic_screen_keys(hudic_source_cursor *cursor, hudic_scratch *scratch, uint64_t first,
+                               uint32_t *rows, size_t *count, hudic_error *err);
+
 /* Lists the rows of a batch that pass the first `term_count` terms. */
 hudic_status hudic_screen_find(const hudic_reading *reading, const hudic_column *batch,
                                size_t term_count, uint32_t *rows, size_t *count, hudic_error *err);

@@ -99,7 +99,7 @@ static hudic_status open_base(hudic_open_slice *open, const hudic_slice *slice, 
     HUDIC_TRY(hudic_source_open(&open->arena, &open->base, err));
     const hudic_reading *reading = open->reading;
     bool may_match = true;
-    if (reading->lookup && reading->plan->has_meta_fields) {
+    if (reading->lookup && !reading->screens_by_lookup && reading->plan->has_meta_fields) {
         hudic_status status = hudic_parquet_may_have_keys(
             reading->ctx, open->base.parquet, &reading->lookup_keys,
             hudic_store_is_remote(reading->plan->store), &may_match, err);
