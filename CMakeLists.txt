@@ -23,6 +23,8 @@ if(HUDIC_WERROR)
 endif()
 if(HUDIC_SANITIZE)
   add_compile_options(-fsanitize=${HUDIC_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Instrumented code defeats the analysis behind this warning.
+  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
   add_link_options(-fsanitize=${HUDIC_SANITIZE})
 endif()
 

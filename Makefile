@@ -11,6 +11,7 @@ BIN := build/venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n $(JOBS)
 CTEST := ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
 SANITIZED := -DHUDIC_TESTS=ON -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS_DEBUG=-O1 -g1'
+MEMORY_SANITIZERS := address,undefined
 # Older sanitizers crash at random under the address layouts of newer kernels.
 FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 C_FILES = $(shell find $(wildcard cli examples fuzz include python src tests) -name '*.[ch]')
@@ -22,7 +23,7 @@ configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) \
 
 # $(call install_requirements,VENV,FILE)
 install_requirements = scripts/install-packages python && python3 -m venv $(1) && \
-	$(1)/bin/pip install --quiet --disable-pip-version-check -r $(2) && touch $(1)/installed
+	$(1)/bin/pip install --quiet --no-compile --disable-pip-version-check -r $(2) && touch $(1)/installed
 
 .PHONY: all demo test test-c test-threads test-python lint format bench install clean
 .NOTPARALLEL:
@@ -45,7 +46,7 @@ test-python: all build/venv/installed
 
 test-c: build/venv/installed
 	@scripts/install-packages build optional test
-	@$(call configure,build/asan,$(SANITIZED) '-DHUDIC_SANITIZE=address,undefined')
+	@$(call configure,build/asan,$(SANITIZED) -DHUDIC_SANITIZE=$(MEMORY_SANITIZERS))
 	@cmake --build build/asan -j $(JOBS)
 	cd build/asan && $(FIXED_LAYOUT) $(CTEST)
 	HUDIC=build/asan/hudic $(FIXED_LAYOUT) $(PYTEST) tests/test_corpus.py -k 'not record_batch'
