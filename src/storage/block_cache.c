@@ -64,7 +64,7 @@ static void release_file(hudic_cached_file *file) {
 
 static void free_if_unused(hudic_block_cache *cache, hudic_cached_block *block) {
     if (!block->is_dropped || block->users) return;
-    if (block->data) cache->held -= size_of(block);
+    cache->held -= hudic_capacity(block->data);
     hudic_free(block->data);
     release_file(block->file);
     hudic_free(block);
@@ -211,7 +211,7 @@ bool hudic_cache_begin_fetch(hudic_block_cache *cache, hudic_cached_block *block
         drop(cache, block);
         return false;
     }
-    cache->held += size_of(block);
+    cache->held += hudic_capacity(block->data);
     block->users++;
     move_to(cache, block, HUDIC_CACHED_FETCHING);
     return true;

@@ -167,3 +167,11 @@ def test_no_command_shows_a_secret(command, url):
 def test_the_command_is_not_linked_to_libcurl():
     libraries = subprocess.run(["ldd", harness.HUDIC], capture_output=True, text=True, check=True).stdout
     assert "libc" in libraries and "curl" not in libraries and "crypto" not in libraries
+
+
+def test_without_libcurl_only_object_stores_fail(trips, setenv, tmp_path):
+    for name in ("libcurl.so.4", "libcurl-gnutls.so.4"):
+        subprocess.run(["cc", "-shared", "-x", "c", "/dev/null", "-o", tmp_path / name], check=True)
+    setenv(LD_LIBRARY_PATH=tmp_path)
+    assert "install the package libcurl4" in trips.failure("s3")
+    harness.assert_same_rows(harness.scan(harness.ROOT / "examples" / "trips"), trips.rows)
