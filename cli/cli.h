@@ -160,6 +160,9 @@ hudic_status hudic_cli_prepare_output(cli_call *call, hudic_error *err);
  * delivered. */
 hudic_status hudic_cli_write_rows(cli_call *call, hudic_scan *scan, hudic_error *err);
 
+/* Runs `scan` to its end, and adds up its rows. */
+hudic_status hudic_cli_discard_rows(hudic_scan *scan, uint64_t *rows, hudic_error *err);
+
 /* Prints a description: as it is with --json, else laid out for a person. */
 hudic_status hudic_cli_print(cli_call *call, const char *json, FILE *out, hudic_error *err);
 
@@ -180,6 +183,8 @@ int hudic_cli_interruption(void);
 hudic_status hudic_cli_scan(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_get(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_plan(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_why(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_verify(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_describe(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_inspect(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_check_merger(cli_call *call, hudic_error *err);

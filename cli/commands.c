@@ -33,6 +33,18 @@ const cli_command hudic_cli_commands[] = {
      "Show what a scan would read, merge and skip",
      "Example:\n"
      "  hudic plan trips --where \"city = 'oslo'\"\n"},
+    {"why", "TABLE KEY", 2, 2, COMMON | MERGING | RESOURCES | FLAG_BIT(AS_OF) | FLAG_BIT(ZONE),
+     hudic_cli_why, "Show the stored versions of a record, and why the winner won",
+     "KEY is given as for 'hudic get'.\n"
+     "\n"
+     "Example:\n"
+     "  hudic why trips t1\n"},
+    {"verify", "TABLE", 1, 1, COMMON | RESOURCES | FLAG_BIT(AS_OF) | FLAG_BIT(ZONE),
+     hudic_cli_verify, "Read every file of a snapshot, and list all damage",
+     "The exit status is 1 if anything is wrong.\n"
+     "\n"
+     "Example:\n"
+     "  hudic verify trips\n"},
     {"info", "TABLE", 1, 1, COMMON | MERGING, hudic_cli_describe,
      "Show a table's type, version, keys and merge rule",
      "Example:\n"

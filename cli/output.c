@@ -96,7 +96,7 @@ static int write_standard_output(void *data, const void *bytes, size_t size) {
     return 0;
 }
 
-static hudic_status discard_rows(hudic_scan *scan, uint64_t *rows, hudic_error *err) {
+hudic_status hudic_cli_discard_rows(hudic_scan *scan, uint64_t *rows, hudic_error *err) {
     for (;;) {
         struct ArrowArray batch;
         CLI_TRY(hudic_scan_next(scan, &batch, err));
@@ -148,8 +148,9 @@ hudic_status hudic_cli_write_rows(cli_call *call, hudic_scan *scan, hudic_error 
     bool counting = hudic_cli_value(call, FLAG_COUNT);
     uint64_t count = 0;
     hudic_cli_watch(scan);
-    hudic_status status = counting || has_format(call, "null") ? discard_rows(scan, &count, err)
-                                                               : encode_rows(call, scan, err);
+    hudic_status status = counting || has_format(call, "null")
+                              ? hudic_cli_discard_rows(scan, &count, err)
+                              : encode_rows(call, scan, err);
     hudic_cli_unwatch();
     CLI_TRY(status);
     if (counting) printf("%" PRIu64 "\n", count);

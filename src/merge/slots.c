@@ -66,16 +66,6 @@ bool hudic_slots_keep_order(hudic_slots *slots, hudic_order *order) {
     return order->bytes != NULL;
 }
 
-/* Whether the loser still has values to give. A delete stands alone, and gives none. */
-static bool winner_needs_loser(const hudic_fold *fold, unsigned winner_flags, unsigned loser_flags,
-                               bool later_wins) {
-    const hudic_rule_traits *traits = &fold->settings.traits;
-    if (!(loser_flags & HUDIC_SLOT_USED) || ((winner_flags | loser_flags) & HUDIC_ROW_DELETE))
-        return false;
-    return (winner_flags & HUDIC_SLOT_OPEN) ||
-           (traits->fill && (later_wins || !traits->fills_only_later));
-}
-
 /* Puts the row `id` first or last among those that follow the slot's winner. */
 static hudic_status link_row(hudic_slots *slots, uint32_t number, uint32_t id, bool first,
                              hudic_error *err) {
@@ -125,7 +115,7 @@ hudic_status hudic_slots_apply(hudic_slots *slots, uint32_t number, hudic_slot l
     bool later_wins =
         (deletes ? hudic_verdict(slots->fold, slot, &later) : verdict) & HUDIC_VERDICT_LATER;
     const hudic_slot *winner = later_wins ? &later : slot, *loser = later_wins ? slot : &later;
-    if (!deletes && winner_needs_loser(slots->fold, winner->flags, loser->flags, later_wins))
+    if (!deletes && hudic_winner_needs_loser(slots->fold, winner->flags, loser->flags, later_wins))
         HUDIC_TRY(join(slots, number, &later, later_wins, err));
     if (later_wins) {
         if (!hudic_slots_keep_order(slots, &later.order)) return hudic_no_memory(slots->ctx, err);
@@ -180,12 +170,12 @@ void hudic_slots_conclude(hudic_slots *slots, uint32_t number, unsigned verdict)
     if (verdict == HUDIC_VERDICT_DELETE) {
         slot->outcome = HUDIC_OUTCOME_NOTHING;
     } else if (verdict & HUDIC_VERDICT_LATER) {
-        if (winner_needs_loser(slots->fold, slot->flags, HUDIC_SLOT_USED, true))
+        if (hudic_winner_needs_loser(slots->fold, slot->flags, HUDIC_SLOT_USED, true))
             slot->outcome = HUDIC_OUTCOME_CHANGE_THEN_SETTLED;
     } else if (verdict & HUDIC_VERDICT_MADE) {
         slot->outcome = HUDIC_OUTCOME_MADE_THEN_SETTLED;
     } else {
-        bool fills = winner_needs_loser(slots->fold, HUDIC_SLOT_USED, slot->flags, false);
+        bool fills = hudic_winner_needs_loser(slots->fold, HUDIC_SLOT_USED, slot->flags, false);
         slot->outcome = fills ? HUDIC_OUTCOME_SETTLED_THEN_CHANGE : HUDIC_OUTCOME_SETTLED;
     }
 }

@@ -1,4 +1,4 @@
-/* The steps of the fold that built-in and custom rules share. Only for slots.c and custom.c. */
+/* The steps of the fold that built-in and custom rules share, and that explain a merge. */
 #ifndef HUDIC_MERGE_STEPS_H
 #define HUDIC_MERGE_STEPS_H
 
@@ -36,6 +36,16 @@ static inline unsigned hudic_verdict(const hudic_fold *fold, const hudic_slot *e
                                     earlier->order, earlier->flags);
     int least = fold->settings.traits.earlier_wins_ties && !(either & HUDIC_ROW_DELETE);
     return order >= least ? HUDIC_VERDICT_LATER : HUDIC_VERDICT_EARLIER;
+}
+
+/* Whether the loser still has values to give. A delete stands alone, and gives none. */
+static inline bool hudic_winner_needs_loser(const hudic_fold *fold, unsigned winner_flags,
+                                            unsigned loser_flags, bool later_wins) {
+    const hudic_rule_traits *traits = &fold->settings.traits;
+    if (!(loser_flags & HUDIC_SLOT_USED) || ((winner_flags | loser_flags) & HUDIC_ROW_DELETE))
+        return false;
+    return (winner_flags & HUDIC_SLOT_OPEN) ||
+           (traits->fill && (later_wins || !traits->fills_only_later));
 }
 
 /* Carries out a verdict between a slot and a later change. */

@@ -1,7 +1,7 @@
 /* What a reading will do, for `hudic plan`. It reads footers and block headers, and no rows. */
 #include "reader/output.h"
 
-static const char *how_merged(const hudic_open_slice *slice) {
+const char *hudic_slice_how_merged(const hudic_open_slice *slice) {
     static const char *const ways[] = {[HUDIC_BY_RECORD_KEY] = "by key",
                                        [HUDIC_BY_POSITION] = "by position",
                                        [HUDIC_BY_NOTHING] = "appended"};
@@ -23,7 +23,7 @@ static void put_slice(const hudic_slice *files, const hudic_open_slice *slice,
     hudic_json_put_integer(json, "blocks", (int64_t)slice->block_count);
     hudic_json_put_integer(json, "log_records", (int64_t)slice->record_count);
     hudic_json_put_integer(json, "bytes", (int64_t)hudic_slice_bytes(files));
-    hudic_json_put_text(json, "merged", how_merged(slice));
+    hudic_json_put_text(json, "merged", hudic_slice_how_merged(slice));
     if (reading->predicate) {
         const char *why = slice->base_rows ? "statistics" : "key range or Bloom filter";
         hudic_json_put_integer(json, "base_rows_pruned", (int64_t)(slice->base.rows - left));
@@ -44,7 +44,8 @@ static hudic_status describe_slice(const hudic_reading *reading, const hudic_sli
     return status;
 }
 
-static hudic_status put_filter(const hudic_reading *reading, hudic_buffer *json, hudic_error *err) {
+hudic_status hudic_reading_describe_filter(const hudic_reading *reading, hudic_buffer *json,
+                                           hudic_error *err) {
     hudic_buffer sql = {.ctx = reading->ctx};
     char *text;
     hudic_predicate_describe(reading->predicate, &sql);
@@ -63,7 +64,7 @@ hudic_status hudic_reading_describe(const hudic_reading *reading, hudic_buffer *
     for (size_t i = 0; i < reading->output.child_count; i++)
         hudic_json_put_text(json, NULL, reading->output.children[i].name);
     hudic_json_close(json, ']');
-    if (reading->predicate) HUDIC_TRY(put_filter(reading, json, err));
+    if (reading->predicate) HUDIC_TRY(hudic_reading_describe_filter(reading, json, err));
     if (reading->merger) {
         hudic_json_put_text(json, "merger", reading->merger->name);
         HUDIC_TRY(hudic_merge_describe(reading->ctx, reading->options, json, err));

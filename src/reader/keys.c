@@ -173,7 +173,11 @@ hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err) {
         HUDIC_TRY(hudic_predicate_candidates(reading->ctx, reading->predicate, &path, 1, keys,
                                              &found, err));
     if (!found) HUDIC_TRY(look_up_by_fields(reading, &found, err));
-    if (!found) return HUDIC_OK;
+    return found ? hudic_keys_index_lookup(reading, err) : HUDIC_OK;
+}
+
+hudic_status hudic_keys_index_lookup(hudic_reading *reading, hudic_error *err) {
+    const hudic_column *keys = &reading->lookup_keys;
     HUDIC_TRY(hudic_key_table_create(reading->ctx, &reading->lookup, err));
     uint32_t *numbers = hudic_alloc(reading->ctx, keys->length, sizeof *numbers);
     hudic_status status = numbers ? hudic_key_table_add(reading->lookup, keys, numbers, err)

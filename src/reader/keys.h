@@ -10,6 +10,9 @@ hudic_status hudic_keys_resolve(hudic_reading *reading, hudic_error *err);
 /* Sets the reading's `lookup`, if its filter can hold only for a list of record keys. */
 hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err);
 
+/* Sets it from `lookup_keys`. */
+hudic_status hudic_keys_index_lookup(hudic_reading *reading, hudic_error *err);
+
 /* The keys of a batch that has the columns of `key_set`: stored, or spelt as Hudi spells them. */
 hudic_status hudic_keys_of_batch(hudic_context *ctx, const hudic_reading *reading,
                                  const hudic_column *batch, hudic_column *out, hudic_error *err);

@@ -78,6 +78,10 @@ hudic_status hudic_reading_start(const hudic_reading *reading, const hudic_slice
 hudic_status hudic_reading_describe(const hudic_reading *reading, hudic_buffer *json,
                                     hudic_error *err);
 
+/* The same for the filter alone, which must be there. */
+hudic_status hudic_reading_describe_filter(const hudic_reading *reading, hudic_buffer *json,
+                                           hudic_error *err);
+
 /* Emits the output columns of `batch`, unless it is empty, and releases it either way. */
 hudic_status hudic_reading_emit(const hudic_reading *reading, hudic_worker *worker,
                                 hudic_column *batch, hudic_error *err);

@@ -72,11 +72,18 @@ static hudic_status add_stat(inventory *inv, const hudic_instant *instant,
     return HUDIC_OK;
 }
 
+static hudic_status blame_commit(const inventory *inv, const hudic_instant *instant,
+                                 hudic_status status) {
+    return hudic_faults_absorb(inv->view->faults, status, inv->table->config.timeline_folder,
+                               instant->file, inv->err);
+}
+
 static hudic_status add_commit(inventory *inv, const hudic_instant *instant) {
     const hudic_commit *commit = instant->commit;
-    if (inv->view->verify) HUDIC_TRY(hudic_commit_check(commit, inv->err));
+    if (inv->view->verify)
+        HUDIC_TRY(blame_commit(inv, instant, hudic_commit_check(commit, inv->err)));
     for (size_t i = 0; i < commit->stat_count; i++)
-        HUDIC_TRY(add_stat(inv, instant, &commit->stats[i]));
+        HUDIC_TRY(blame_commit(inv, instant, add_stat(inv, instant, &commit->stats[i])));
     for (size_t i = 0; i < commit->replaced_count; i++)
         add_mark(inv, HUDIC_ITEM_REPLACED, commit->replaced[i].partition,
                  hudic_bytes_of(commit->replaced[i].file_id), instant->time);

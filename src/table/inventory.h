@@ -15,7 +15,8 @@ typedef struct {
     /* If set, only the files that these writes' commits name, and only their replacements. */
     const hudic_write_set *sources;
     bool base_files_only;
-    bool verify; /* test the chosen files against their commits */
+    bool verify;          /* test the chosen files against their commits */
+    hudic_faults *faults; /* if set, what fails that test is noted here, and is no error */
 } hudic_view;
 
 typedef enum {

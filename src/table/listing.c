@@ -109,7 +109,9 @@ static hudic_status visit(walk *w, const hudic_folder *folder, bool descend, hud
         w->pruned_partitions += !keep;
     }
     if (keep) hudic_buffer_append(&w->found, folder, sizeof *folder);
-    if (!keep && !marked && w->request->verify) HUDIC_TRY(check_unmarked(w, folder, err));
+    if (!keep && !marked && w->request->verify)
+        HUDIC_TRY(hudic_faults_absorb(w->request->faults, check_unmarked(w, folder, err),
+                                      folder->path, "", err));
     return descend && !marked ? enqueue_children(w, folder, err) : HUDIC_OK;
 }
 

@@ -2,6 +2,7 @@
 #ifndef HUDIC_TABLE_LISTING_H
 #define HUDIC_TABLE_LISTING_H
 
+#include "table/faults.h"
 #include "table/pruning.h"
 #include "table/table.h"
 
@@ -10,6 +11,7 @@ typedef struct {
     bool only_written;             /* and then no others */
     const hudic_pruner *pruner;    /* may be NULL */
     bool verify;                   /* refuse data files in a folder that is not a partition */
+    hudic_faults *faults;          /* if set, such a folder is noted here instead */
 } hudic_listing_request;
 
 /* A partition whose folder is missing has no entries. */

@@ -17,6 +17,7 @@ typedef struct {
     const char *instant; /* in its name; "" for a plain Parquet file */
     /* How much of it completed commits vouch for, so that a torn block there is damage; or 0. */
     uint64_t committed_size;
+    bool is_faulty; /* only where a table is verified: it is missing, cut short or of no use */
 } hudic_data_file;
 
 typedef struct {

@@ -18,6 +18,7 @@ typedef struct {
     hudic_pruner pruner;
     hudic_item *items;
     size_t item_count;
+    hudic_faults *faults; /* NULL: the first is an error */
     hudic_error *err;
 } planner;
 
@@ -30,7 +31,8 @@ static hudic_view view_as_of(const planner *p, const char *as_of) {
     return (hudic_view){.visible = &p->table->timeline.committed,
                         .as_of = as_of,
                         .base_files_only = p->request.base_files_only,
-                        .verify = p->request.verify};
+                        .verify = p->request.verify,
+                        .faults = p->faults};
 }
 
 static hudic_status list(planner *p, const hudic_view *view, const hudic_pruner *pruner,
@@ -38,7 +40,8 @@ static hudic_status list(planner *p, const hudic_view *view, const hudic_pruner 
     hudic_listing_request request = {.writes = view->sources ? view->sources : view->visible,
                                      .only_written = view->sources != NULL,
                                      .pruner = pruner,
-                                     .verify = view->verify};
+                                     .verify = view->verify,
+                                     .faults = view->faults};
     HUDIC_TRY(hudic_list_table(&p->workers, p->table, &request, listing, p->err));
     p->plan->partitions_pruned = listing->pruned;
     return HUDIC_OK;
@@ -77,7 +80,8 @@ static hudic_status choose_snapshot(planner *p, const char *as_of) {
         return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "%s has data files, but no timeline in %s",
                           hudic_store_location(table->store), table->config.timeline_folder);
     hudic_status status = choose_slices(p, &view);
-    if (status == HUDIC_OK && (table->has_archive || !view.verify))
+    if (status == HUDIC_OK &&
+        (table->has_archive || !view.verify || (p->faults && p->faults->count)))
         return hudic_retention_recheck(&p->scratch, table, as_of, p->err);
     hudic_error cause;
     if (status == HUDIC_CORRUPT &&
@@ -232,6 +236,24 @@ static hudic_status prepare_pruning(planner *p, const hudic_filter *filter) {
     return HUDIC_OK;
 }
 
+/* When verifying, a damaged commit is noted later, with all the others. */
+static hudic_status resolve_schema(planner *p, const char *as_of) {
+    hudic_plan *plan = p->plan;
+    const hudic_timeline *timeline = &p->table->timeline;
+    hudic_status status = hudic_schema_resolve(&plan->arena, p->table, as_of, p->request.verify,
+                                               &plan->schema, &plan->history, p->err);
+    if (!p->faults || !hudic_is_fault(status)) return status;
+    bool is_a_commit = false;
+    for (const hudic_instant *at = timeline->instants; at < timeline->instants + timeline->count;
+         at++)
+        is_a_commit |= at->commit && at->commit->damage && strcmp(at->time, as_of) <= 0;
+    if (!is_a_commit)
+        HUDIC_TRY(hudic_faults_absorb(p->faults, status, HUDIC_META_FOLDER, "", p->err));
+    plan->history = (hudic_history){0};
+    return hudic_schema_resolve(&plan->arena, p->table, as_of, false, &plan->schema, &plan->history,
+                                p->err);
+}
+
 static hudic_status plan_table(planner *p, const hudic_filter *filter) {
     const hudic_table *table = p->table;
     hudic_plan *plan = p->plan;
@@ -247,8 +269,7 @@ static hudic_status plan_table(planner *p, const hudic_filter *filter) {
     const char *as_of = plan->as_of ? plan->as_of : HUDIC_END_OF_TIME;
     HUDIC_TRY(hudic_partitioning_read(&plan->arena, &table->config.properties, &plan->partitioning,
                                       p->err));
-    HUDIC_TRY(hudic_schema_resolve(&plan->arena, table, as_of, p->request.verify, &plan->schema,
-                                   &plan->history, p->err));
+    HUDIC_TRY(resolve_schema(p, as_of));
     HUDIC_TRY(prepare_pruning(p, filter));
     HUDIC_TRY(hudic_workers_init(plan->ctx, plan->store, plan->options, &p->workers, p->err));
     if (plan->type == HUDIC_QUERY_INCREMENTAL) return plan_incremental(p);
@@ -266,15 +287,23 @@ static hudic_status make_plan(planner *p, const hudic_query *query) {
         hudic_options_combine(plan->ctx, table->options, query->options, &plan->options, p->err));
     HUDIC_TRY(hudic_request_read(&p->scratch, plan->options, table->config.timeline_is_utc,
                                  &p->request, p->err));
+    if (p->faults && p->request.type != HUDIC_QUERY_SNAPSHOT)
+        return HUDIC_FAIL(p->err, HUDIC_INVALID, "a snapshot can be verified, but not a range");
     return table->is_plain_parquet ? plan_parquet_file(p) : plan_table(p, query->filter);
 }
 
 hudic_status hudic_table_plan(const hudic_table *table, const hudic_query *query, hudic_plan **out,
                               hudic_error *err) {
+    return hudic_table_plan_past_faults(table, query, NULL, out, err);
+}
+
+hudic_status hudic_table_plan_past_faults(const hudic_table *table, const hudic_query *query,
+                                          hudic_faults *faults, hudic_plan **out,
+                                          hudic_error *err) {
     *out = NULL;
     hudic_query ours;
     HUDIC_TRY(hudic_query_adopt(query, &ours, err));
-    planner p = {.table = table, .err = err};
+    planner p = {.table = table, .faults = faults, .err = err};
     bool has_allocator = ours.options && ours.options->allocator.allocate;
     HUDIC_TRY(hudic_plan_create(has_allocator ? ours.options : table->options, &p.plan, err));
     p.scratch.ctx = p.plan->ctx;

@@ -136,9 +136,13 @@ static hudic_status take_file(const chooser *c, const group *g, const hudic_item
         .committed_size = c->view->verify ? item->committed_size : 0,
     };
     if (!out->path || !out->instant) return hudic_no_memory(c->arena->ctx, c->err);
+    hudic_status status = HUDIC_OK;
     if (item->kind == HUDIC_ITEM_BASE)
-        HUDIC_TRY(hudic_check_base_file(c->table->store, out->path, &item->parsed, c->err));
-    return c->view->verify ? check_against_commits(c, g, item, out->path) : HUDIC_OK;
+        status = hudic_check_base_file(c->table->store, out->path, &item->parsed, c->err);
+    if (status == HUDIC_OK && c->view->verify)
+        status = check_against_commits(c, g, item, out->path);
+    out->is_faulty = status != HUDIC_OK;
+    return hudic_faults_absorb(c->view->faults, status, "", out->path, c->err);
 }
 
 static hudic_status check_retained(const chooser *c, const group *g, const hudic_slice *slice) {

@@ -1,6 +1,7 @@
-/* Lays out a JSON description for people, knowing nothing of its topic. */
+/* Lays out a JSON description for people, knowing nothing of its topic unless it names one. */
 #include "base/json.h"
 #include "format/text/grid.h"
+#include "format/text/why.h"
 
 #define INDENT 2
 #define MAX_TABLE_COLUMNS 64 /* objects with more kinds of member are not rows of one table */
@@ -177,6 +178,8 @@ static hudic_status print_block(page *out, const hudic_json *value, size_t inden
 }
 
 static hudic_status print_document(page *out, const hudic_json *root) {
+    const char *topic = hudic_json_string(hudic_json_member(root, "topic"));
+    if (topic && !strcmp(topic, "why")) return hudic_why_to_text(root, &out->text, out->err);
     if (is_block(root)) {
         HUDIC_TRY(print_block(out, root, 0));
     } else {
