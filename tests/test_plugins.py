@@ -190,6 +190,12 @@ def test_rules_on_a_table_that_spark_wrote(merger):
     assert summed == [("t1", 600), ("t2", 300), ("t3", 100), ("t4", 400), ("t6", 100)]
 
 
+def test_a_hot_key_keeps_only_its_latest_sum(tmp_path):
+    table = make_table(tmp_path)
+    table.write_log([{"id": "b", "ts": 6, "clicks": 1}] * 50_000)
+    assert ("b", 6, 50_002) in rows(table, "--set", "hudic.merge.columns=clicks:sum", "--memory-limit", "16M")
+
+
 @pytest.mark.parametrize("merger", MERGERS)
 def test_a_sum_that_overflows(tmp_path, merger):
     table = make_table(tmp_path)

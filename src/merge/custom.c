@@ -191,6 +191,23 @@ static hudic_status apply(hudic_slots *slots, const arrivals *batch, uint32_t ro
                              verdict, err);
 }
 
+/* If this round's rows supersede all that the round before made, they take their place. A hot key
+ * would otherwise keep a batch for each of its versions. */
+static void drop_superseded(const pairing *pairs, const arrivals *batch, uint32_t *made_source) {
+    hudic_slots *slots = pairs->slots;
+    if (!pairs->made.field || *made_source - 1 == batch->source) return;
+    uint32_t previous = *made_source - 1;
+    size_t superseded = 0;
+    for (size_t i = 0; i < pairs->count; i++)
+        superseded += (pairs->verdicts[i] & HUDIC_VERDICT_MADE) &&
+                      slots->tails[pairs->numbers[i]].rule_row.source == previous;
+    if (superseded < slots->kept[previous]->length) return;
+    hudic_column_release(slots->kept[previous]);
+    hudic_free(slots->kept[previous]);
+    slots->kept[previous] = slots->kept[--slots->kept_count];
+    *made_source = previous;
+}
+
 /* `rows` have distinct slots. */
 static hudic_status play_round(pairing *pairs, const arrivals *batch, const uint32_t *rows,
                                size_t count, hudic_error *err) {
@@ -208,6 +225,7 @@ static hudic_status play_round(pairing *pairs, const arrivals *batch, const uint
     if (!pairs->count) return HUDIC_OK;
     uint32_t made_source = 0;
     HUDIC_TRY(ask_rule(pairs, &batch->changes->versions->rule_rows, true, &made_source, err));
+    drop_superseded(pairs, batch, &made_source);
     for (size_t i = 0; i < pairs->count; i++) {
         HUDIC_TRY(apply(slots, batch, pairs->rows[i], pairs->verdicts[i], err));
         take_made_row(pairs, i, made_source);
