@@ -264,7 +264,7 @@ static void test_committed_size(void **state) {
 static void put_instants(hudic_buffer *out, const hudic_plan *plan) {
     for (int pass = 0; pass < 2; pass++) {
         for (int tick = 5; tick <= 30; tick += 5) {
-            char name[8];
+            char name[16];
             snprintf(name, sizeof name, "@%02d", tick);
             char *instant = mock_expand(name);
             bool in = pass ? hudic_plan_in_range(plan, hudic_bytes_of(instant))
