@@ -1,5 +1,5 @@
 /* Raw memory for base/memory.c. Faulting in fresh pages costs as much as decoding into them, so
- * large blocks are kept and used again. */
+ * large blocks are cut from regions of huge pages, and what is freed is used again at any size. */
 #ifndef HUDIC_BASE_POOL_H
 #define HUDIC_BASE_POOL_H
 
@@ -8,24 +8,22 @@
 
 #include "base/error.h"
 
-#define HUDIC_POOL_CLASSES 48
-
 typedef struct {
-    hudic_allocator allocator; /* zeroed: the system's */
+    hudic_allocator allocator; /* zeroed: the system's. A host's does its own recycling. */
     pthread_mutex_t lock;
-    struct hudic_idle_block *idle[HUDIC_POOL_CLASSES];
-    size_t idle_bytes, most_idle_bytes;
-    size_t next_to_evict;
+    struct hudic_region *regions; /* the most recently used first */
+    size_t idle_bytes;            /* of huge pages that are resident and wholly free */
+    size_t most_idle_bytes;
 } hudic_pool;
 
 /* The size to ask for, given the size that is needed. */
 size_t hudic_pool_round(size_t size);
 
-/* A NULL pool keeps nothing. `room` is how much may stay idle if fresh memory has to be taken. */
+/* A NULL pool keeps nothing. `room` is how much may stay idle after this block is taken. */
 void *hudic_pool_take(hudic_pool *pool, size_t size, size_t room);
 void hudic_pool_give(hudic_pool *pool, void *block, size_t size);
 
-/* Frees the idle blocks, and keeps none from now on. */
+/* Gives idle memory back to the system, and keeps none from now on. */
 void hudic_pool_drain(hudic_pool *pool);
 
 #endif

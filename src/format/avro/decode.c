@@ -85,8 +85,28 @@ static bool take_presence(const hudic_avro_node *node, chunk rows, uint8_t *rest
     return true;
 }
 
+/* Five such columns come before any other in a Hudi record, nearly always with a short value. */
+static bool skip_optional_text(const hudic_avro_node *node, chunk rows) {
+    unsigned value_tag = 2 * (unsigned)node->main_branch;
+    for (size_t i = 0; i < rows.count; i++) {
+        if (!rows.present[i]) continue;
+        hudic_cursor *c = &rows.at[i];
+        uint32_t head = hudic_load_le32(c->pos);
+        if (__builtin_expect((head & 0x81ff) == value_tag, 1)) { /* a length of one byte */
+            c->pos += 2 + (head >> 9 & 0x3f);
+            if (c->pos > c->end) return false;
+        } else if (!skip_value(node, c)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool skip_rows(const hudic_avro_node *node, chunk rows) {
     uint8_t present[CHUNK];
+    if (is_optional(node) && node->children[node->main_branch].kind == HUDIC_AVRO_BYTES &&
+        node->children[node->main_branch].size == HUDIC_AVRO_VARIABLE)
+        return skip_optional_text(node, rows);
     if (is_optional(node)) {
         if (!take_presence(node, rows, present)) return false;
         node = &node->children[node->main_branch];

@@ -13,6 +13,8 @@
 #define MAX_GUESS 4194304  /* bytes reserved ahead in a column of text */
 #define CONTENT_HEAD 8     /* the version and the count */
 #define LENGTH_SIZE 4
+#define PREFETCH_DISTANCE 2048
+#define PREFETCH_SIZE 320 /* about a record */
 
 struct hudic_log_records {
     hudic_file *file;
@@ -56,6 +58,10 @@ void hudic_log_records_close(hudic_log_records *records) {
 
 static uint64_t mark_of(const walk *w, uint64_t group) {
     return atomic_load_explicit(&w->records->marks[group], memory_order_relaxed);
+}
+
+static void set_mark(const walk *w, uint64_t record, uint64_t offset) {
+    atomic_store_explicit(&w->records->marks[record / STRIDE], offset, memory_order_relaxed);
 }
 
 static uint64_t selected(const hudic_selection *selection, size_t i) {
@@ -146,10 +152,33 @@ static hudic_status step(walk *w, uint64_t wanted) {
         w->taken++;
     }
     w->offset += size;
-    if (++w->record % STRIDE == 0)
-        atomic_store_explicit(&w->records->marks[w->record / STRIDE], w->offset,
-                              memory_order_relaxed);
+    if (++w->record % STRIDE == 0) set_mark(w, w->record, w->offset);
     return HUDIC_OK;
+}
+
+/* Takes records for as long as each is selected and lies whole in the window. Each length leads to
+ * the next, so the bytes ahead are prefetched. */
+static void take_run(walk *w) {
+    const hudic_selection *selection = w->selection;
+    if (!hudic_window_holds(&w->window, w->offset, 0)) return;
+    const uint8_t *start = hudic_window_at(&w->window, w->offset), *at = start;
+    const uint8_t *end = hudic_window_at(&w->window, w->window.end);
+    size_t most = HUDIC_MIN(PENDING - w->pending_count, selection->count - w->taken), count = 0;
+    hudic_cursor *datums = w->pending + w->pending_count;
+    uint64_t record = w->record;
+    for (; count < most && selected(selection, w->taken + count) == record; count++) {
+        size_t size = LENGTH_SIZE + (size_t)hudic_load_be32(at); /* at the end, of the slack */
+        if (size > (size_t)(end - at)) break;
+        for (size_t line = 0; line < PREFETCH_SIZE; line += 64)
+            __builtin_prefetch(at + PREFETCH_DISTANCE + line);
+        datums[count] = (hudic_cursor){at + LENGTH_SIZE, at + size};
+        at += size;
+        if (++record % STRIDE == 0) set_mark(w, record, w->offset + (uint64_t)(at - start));
+    }
+    w->offset += (uint64_t)(at - start);
+    w->record = record;
+    w->taken += count;
+    w->pending_count += count;
 }
 
 static hudic_status read_selection(walk *w) {
@@ -164,6 +193,7 @@ static hudic_status read_selection(walk *w) {
         jump_toward(w, wanted);
         while (w->record <= wanted)
             HUDIC_TRY(step(w, wanted));
+        take_run(w);
         if (w->pending_count == PENDING) HUDIC_TRY(decode_pending(w));
     }
     if (w->record == record_count && w->offset != w->content_end)
