@@ -164,14 +164,15 @@ def test_commit_metadata_in_each_codec(tmp_path, codec):
     assert by_id(scan(table, "--no-meta")) == [{"id": "a", "n": 1}]
 
 
-def test_a_torn_block_is_stepped_over(tmp_path):
-    table = make.Table(tmp_path, [("n", "int")])
+def test_a_torn_block_that_no_commit_vouches_for_is_stepped_over(tmp_path):
+    table = make.Table(tmp_path, [("n", "int")], version=6)
     instant = table.next_instant()
     torn, whole = (
         make.data_block(instant, make.with_meta(table.schema), table.stamp(instant, [{"id": key, "n": 1}]))
         for key in ("torn", "#HUDI#")
     )
     table.write_blocks(instant, torn[:-9] + whole)
+    table.commit(instant, [])
     assert scan(table)["id"].to_pylist() == ["#HUDI#"]
 
 

@@ -4,16 +4,17 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED 1
-#endif
-#endif
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED 1
+/* Recycling and rounding would hide faults from a sanitizer. */
+#ifndef __has_feature
+#define __has_feature(feature) 0
 #endif
 #ifndef SANITIZED
-#define SANITIZED 0 /* recycling and rounding would hide faults from a sanitizer */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||                               \
+    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
 #endif
 
 #define UNIT ((size_t)4 << 10)

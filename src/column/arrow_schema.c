@@ -44,8 +44,11 @@ static void write_format(const hudic_field *field, char *out, size_t size) {
         (void)snprintf(out, size, "%s", formats[field->type]);
 }
 
-hudic_status hudic_field_export(hudic_context *ctx, const hudic_field *field,
-                                struct ArrowSchema *out, hudic_error *err) {
+/* Arrow lets neither a map's entries nor their keys be null. */
+typedef enum { ORDINARY, MAP_ENTRIES, MAP_KEY } role;
+
+static hudic_status export_field(hudic_context *ctx, const hudic_field *field, role as,
+                                 struct ArrowSchema *out, hudic_error *err) {
     size_t count = field->child_count;
     *out = (struct ArrowSchema){0};
     exported *own = hudic_calloc(ctx, sizeof *own + count * sizeof *own->children, 1);
@@ -55,23 +58,30 @@ hudic_status hudic_field_export(hudic_context *ctx, const hudic_field *field,
     own->pointers = hudic_alloc(ctx, count, sizeof(void *));
     *out = (struct ArrowSchema){.format = own->format,
                                 .name = own->name,
-                                .flags = ARROW_FLAG_NULLABLE,
+                                .flags = as == ORDINARY ? ARROW_FLAG_NULLABLE : 0,
                                 .n_children = (int64_t)count,
                                 .children = own->pointers,
                                 .release = release_schema,
                                 .private_data = own};
-    hudic_status status = own->name && own->pointers ? HUDIC_OK : hudic_no_memory(ctx, err);
+    if (!own->name || !own->pointers) {
+        release_schema(out);
+        return hudic_no_memory(ctx, err);
+    }
+    hudic_status status = HUDIC_OK;
     for (size_t i = 0; status == HUDIC_OK && i < count; i++) {
         own->pointers[i] = &own->children[i];
-        status = hudic_field_export(ctx, &field->children[i], &own->children[i], err);
+        role child = field->type == HUDIC_TYPE_MAP ? MAP_ENTRIES
+                     : as == MAP_ENTRIES && i == 0 ? MAP_KEY
+                                                   : ORDINARY;
+        status = export_field(ctx, &field->children[i], child, &own->children[i], err);
     }
-    if (status != HUDIC_OK) {
-        release_schema(out);
-    } else if (field->type == HUDIC_TYPE_MAP) { /* Arrow lets neither entries nor keys be null */
-        own->children[0].flags = 0;
-        own->children[0].children[0]->flags = 0;
-    }
+    if (status != HUDIC_OK) release_schema(out);
     return status;
+}
+
+hudic_status hudic_field_export(hudic_context *ctx, const hudic_field *field,
+                                struct ArrowSchema *out, hudic_error *err) {
+    return export_field(ctx, field, ORDINARY, out, err);
 }
 
 static bool parse_decimal(const char *parameters, hudic_field *out) {

@@ -5,8 +5,8 @@
 typedef struct {
     const hudic_column *const *sources;
     size_t source_count;
-    const uint32_t *rows;  /* of sources[0] */
-    const hudic_ref *refs; /* if `rows` is NULL */
+    const uint32_t *rows; /* of sources[0], if `refs` is NULL */
+    const hudic_ref *refs;
     size_t count;
 } picks;
 
@@ -23,7 +23,7 @@ KERNEL const hudic_column *pick(const picks *from, bool single, size_t i, size_t
 }
 
 static bool may_pick_null(const picks *from) {
-    if (from->rows) return from->sources[0]->valid != NULL;
+    if (!from->refs) return from->sources[0]->valid != NULL;
     for (size_t i = 0, row; i < from->count; i++) {
         const hudic_column *source = pick(from, false, i, &row);
         if (!source || source->valid) return true;
@@ -101,10 +101,10 @@ static hudic_status append_items(hudic_context *ctx, hudic_column *column, const
     hudic_ref *items = hudic_alloc(ctx, end - column->children->length, sizeof *items);
     if (!items) return hudic_no_memory(ctx, err);
     for (size_t i = 0, row; i < from->count; i++) {
-        const hudic_column *source = pick(from, from->rows, i, &row);
+        const hudic_column *source = pick(from, !from->refs, i, &row);
         if (!source) continue;
         for (int32_t item = source->offsets[row]; item < source->offsets[row + 1]; item++)
-            items[count++] = (hudic_ref){from->rows ? 0 : from->refs[i].source, (uint32_t)item};
+            items[count++] = (hudic_ref){from->refs ? from->refs[i].source : 0, (uint32_t)item};
     }
     picks of_items = {from->sources, from->source_count, NULL, items, count};
     hudic_status status = append_child(ctx, column, 0, of_items, err);
@@ -137,8 +137,8 @@ static hudic_status append_picks(hudic_context *ctx, hudic_column *column, const
                                  hudic_error *err) {
     HUDIC_TRY(hudic_column_reserve(ctx, column, from->count, err));
     if (!from->count) return HUDIC_OK;
-    HUDIC_TRY(from->rows ? append_values(ctx, column, from, true, err)
-                         : append_values(ctx, column, from, false, err));
+    HUDIC_TRY(!from->refs ? append_values(ctx, column, from, true, err)
+                          : append_values(ctx, column, from, false, err));
     column->length += from->count;
     return HUDIC_OK;
 }

@@ -6,7 +6,7 @@
 
 /* Integer keys are row positions, which come in dense ascending runs. So they index plain arrays,
  * and only the number of each array is hashed. */
-#define PAGE_BITS 8
+#define PAGE_BITS 10
 #define PAGE_KEYS ((size_t)1 << PAGE_BITS)
 
 typedef struct {
@@ -69,11 +69,13 @@ static hudic_status add_keys(key_index *index, const hudic_column *keys, uint32_
         uint64_t page_number = values[i] >> PAGE_BITS;
         uint32_t *page;
         HUDIC_TRY(add_page(index, page_number, &page, err));
+        uint32_t count = index->integer_count;
         for (; i < keys->length && values[i] >> PAGE_BITS == page_number; i++) {
             uint32_t *cell = &page[values[i] % PAGE_KEYS];
-            if (*cell == HUDIC_SLOT_NONE) *cell = index->integer_count++;
-            slots[i] = *cell;
+            slots[i] = *cell = HUDIC_MIN(*cell, count); /* no branch, which would be mispredicted */
+            count += *cell == count;
         }
+        index->integer_count = count;
     }
     return HUDIC_OK;
 }

@@ -114,10 +114,13 @@ void hudic_recipes_choose(const hudic_recipes *recipes, size_t column, hudic_ref
                              : choose_first(recipes, column, at, recipes->ends[row]);
 }
 
-/* Whether two columns are bound to be taken from the same rows. */
-static bool are_chosen_alike(const hudic_recipes *recipes, size_t a, size_t b) {
+/* Whether it takes a column's values to choose its rows, and not only which parts have it. */
+static bool goes_by_values(const hudic_recipes *recipes) {
+    return recipes->slots->fold->settings.traits.fill && recipes->ref_count != recipes->count;
+}
+
+static bool are_present_alike(const hudic_recipes *recipes, size_t a, size_t b) {
     const hudic_fold *fold = recipes->slots->fold;
-    if (fold->settings.traits.fill && recipes->ref_count != recipes->count) return false;
     for (size_t i = 0; i < recipes->part_count; i++)
         if (source_has(recipes, i, a) != source_has(recipes, i, b)) return false;
     return fold->made_present[a] == fold->made_present[b];
@@ -148,21 +151,19 @@ static void list_sources(const hudic_recipes *recipes, size_t column,
             slots->fold->made_present[column] ? &slots->kept[i]->children[place] : NULL;
 }
 
-static hudic_status build_columns(const hudic_recipes *recipes, const uint8_t *wanted,
-                                  const hudic_column **sources, hudic_ref *chosen,
-                                  hudic_column *out, hudic_error *err) {
+/* Builds the column `first`, and the later ones that are taken from the same rows. */
+static hudic_status build_alike(const hudic_recipes *recipes, const uint8_t *wanted, size_t first,
+                                const hudic_column **sources, hudic_ref *chosen, hudic_column *out,
+                                hudic_error *err) {
     hudic_context *ctx = recipes->ctx;
-    size_t chosen_for = HUDIC_NO_FIELD,
-           source_count = recipes->part_count + recipes->slots->kept_count;
-    bool unchanged = false;
-    for (size_t i = 0; i < out->field->child_count; i++) {
-        if (wanted && !wanted[i]) continue;
-        if (chosen_for == HUDIC_NO_FIELD || !are_chosen_alike(recipes, chosen_for, i)) {
-            hudic_recipes_choose(recipes, i, chosen);
-            chosen_for = i;
-            unchanged = is_first_part(recipes, chosen);
-        }
+    size_t source_count = recipes->part_count + recipes->slots->kept_count;
+    size_t end = goes_by_values(recipes) ? first + 1 : out->field->child_count;
+    hudic_recipes_choose(recipes, first, chosen);
+    bool unchanged = is_first_part(recipes, chosen);
+    for (size_t i = first; i < end; i++) {
         hudic_column *column = &out->children[i];
+        if (column->field || (wanted && !wanted[i]) || !are_present_alike(recipes, first, i))
+            continue;
         if (unchanged) {
             HUDIC_TRY(hudic_column_share(ctx, &recipes->parts[0].rows->children[i], column, err));
             continue;
@@ -182,9 +183,10 @@ hudic_status hudic_materialise(const hudic_recipes *recipes, const uint8_t *want
     const hudic_column **sources =
         hudic_alloc(ctx, recipes->part_count + recipes->slots->kept_count, sizeof(void *));
     hudic_ref *chosen = hudic_alloc(ctx, recipes->count, sizeof *chosen);
-    hudic_status status = sources && chosen
-                              ? build_columns(recipes, wanted, sources, chosen, out, err)
-                              : hudic_no_memory(ctx, err);
+    hudic_status status = sources && chosen ? HUDIC_OK : hudic_no_memory(ctx, err);
+    for (size_t i = 0; status == HUDIC_OK && i < out->field->child_count; i++)
+        if (!out->children[i].field && (!wanted || wanted[i]))
+            status = build_alike(recipes, wanted, i, sources, chosen, out, err);
     hudic_free(sources);
     hudic_free(chosen);
     if (status != HUDIC_OK) hudic_column_release(out);

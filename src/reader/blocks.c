@@ -35,7 +35,7 @@ static hudic_status find_group(grouping *g, const char *instant, uint32_t *numbe
 static hudic_status add_block(grouping *g, const hudic_plan *plan, const hudic_log_block *block,
                               uint32_t index, hudic_error *err) {
     bool is_rollback = block->type == HUDIC_BLOCK_COMMAND;
-    uint32_t number;
+    uint32_t number = 0;
     g->group_of[index] = g->next[index] = NONE;
     if (!is_rollback && !hudic_plan_counts_block(plan, block->instant)) return HUDIC_OK;
     HUDIC_TRY(find_group(g, is_rollback ? block->target_instant : block->instant, &number, err));
@@ -75,7 +75,7 @@ static hudic_status replace_listed(grouping *g, uint32_t own, const char *list, 
     uint32_t place = NONE;
     HUDIC_TRY(hudic_text_split(&g->arena, list, ',', &instants, &count, err));
     for (size_t i = 0; i < count; i++) {
-        uint32_t listed;
+        uint32_t listed = 0;
         HUDIC_TRY(find_group(g, instants[i], &listed, err));
         if (g->groups[listed].first == NONE) continue;
         listed = successor_of(g, listed);

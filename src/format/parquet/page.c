@@ -120,8 +120,7 @@ static hudic_status inflate_page(const hudic_pq_header *header, hudic_codec code
 }
 
 static bool is_costly(const hudic_pq_header *header, hudic_codec codec) {
-    return (codec == HUDIC_CODEC_GZIP || codec == HUDIC_CODEC_BROTLI ||
-            codec == HUDIC_CODEC_ZSTD) &&
+    return codec != HUDIC_CODEC_LZ4_HADOOP && codec != HUDIC_CODEC_LZ4_RAW &&
            header->stored.size >= SMALLEST_KEPT_PAGE &&
            header->size <= header->stored.size * BEST_KEPT_RATIO;
 }

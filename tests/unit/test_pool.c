@@ -1,0 +1,59 @@
+/* The pool is turned off under sanitizers, which the other tests run with, so it is compiled here
+ * with recycling on. */
+#define SANITIZED 0
+#include "base/pool.c" // NOLINT(bugprone-suspicious-include)
+
+#include "support/decoding.h"
+#include "support/parquet_sample.h"
+
+#define BLOCKS 200
+
+static hudic_pool new_pool(size_t most_idle_bytes) {
+    return (hudic_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .most_idle_bytes = most_idle_bytes};
+}
+
+static void test_blocks_never_overlap_and_all_memory_returns(void **state) {
+    (void)state;
+    hudic_pool pool = new_pool(4 * HUGE_PAGE);
+    uint8_t *blocks[BLOCKS] = {0};
+    size_t sizes[BLOCKS];
+    uint64_t seed = 1;
+    for (size_t step = 0; step < 5000 + BLOCKS; step++) {
+        size_t i = step < 5000 ? parquet_sample_random(&seed, BLOCKS) : step - 5000;
+        for (size_t at = 0; blocks[i] && at < sizes[i]; at += UNIT)
+            assert_int_equal(blocks[i][at], i);
+        if (blocks[i]) hudic_pool_give(&pool, blocks[i], sizes[i]);
+        assert_true(pool.idle_bytes <= 4 * HUGE_PAGE);
+        if (step >= 5000) continue;
+        sizes[i] = hudic_pool_round(1 + parquet_sample_random(&seed, step % 97 ? 200000 : 6000000));
+        blocks[i] = hudic_pool_take(&pool, sizes[i], SIZE_MAX);
+        for (size_t at = 0; at < sizes[i]; at += UNIT)
+            blocks[i][at] = (uint8_t)i;
+    }
+    hudic_pool_drain(&pool);
+    assert_null(pool.regions);
+    assert_int_equal(pool.idle_bytes, 0);
+}
+
+static void test_freed_neighbours_serve_a_larger_block(void **state) {
+    (void)state;
+    hudic_pool pool = new_pool(REGION);
+    void *first = hudic_pool_take(&pool, 10 * UNIT, SIZE_MAX);
+    void *second = hudic_pool_take(&pool, 10 * UNIT, SIZE_MAX);
+    hudic_pool_give(&pool, first, 10 * UNIT);
+    hudic_pool_give(&pool, second, 10 * UNIT);
+    assert_ptr_equal(hudic_pool_take(&pool, 20 * UNIT, SIZE_MAX), first);
+
+    hudic_pool_drain(&pool); /* a block may outlive its scan */
+    assert_non_null(pool.regions);
+    hudic_pool_give(&pool, first, 20 * UNIT);
+    assert_null(pool.regions);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_blocks_never_overlap_and_all_memory_returns),
+        cmocka_unit_test(test_freed_neighbours_serve_a_larger_block),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
