@@ -25,13 +25,22 @@ configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) \
 install_requirements = scripts/install-packages python && python3 -m venv $(1) && \
 	$(1)/bin/pip install --quiet --no-compile --disable-pip-version-check -r $(2) && touch $(1)/installed
 
-.PHONY: all demo test test-c test-threads test-python lint format bench install clean
+.PHONY: all python wheel demo test test-c test-threads test-python lint format bench install clean
 .NOTPARALLEL:
 
 all:
 	@scripts/install-packages build optional
 	@$(call configure,build)
 	@cmake --build build -j $(JOBS)
+
+python: all
+	@scripts/install-packages python
+	@$(call configure,build,-DHUDIC_PYTHON=ON)
+	@cmake --build build -j $(JOBS)
+
+wheel: build/venv/installed
+	@scripts/install-packages build optional
+	PATH="$(CURDIR)/$(BIN):$$PATH" scripts/make-wheel dist
 
 demo: all
 	build/hudic info examples/trips
@@ -40,7 +49,7 @@ demo: all
 
 test: test-python test-c test-threads
 
-test-python: all build/venv/installed
+test-python: python build/venv/installed
 	@scripts/install-packages test
 	$(PYTEST) $(PYTEST_FLAGS)
 
@@ -61,9 +70,9 @@ lint: build/venv/installed
 	@scripts/install-packages build optional lint
 	$(BIN)/ruff check --quiet
 	$(BIN)/ruff format --check --quiet
-	$(if $(wildcard python),$(BIN)/mypy python)
+	$(BIN)/mypy python
 	@clang-format --dry-run --Werror $(C_FILES)
-	@$(call configure,build/lint,-DHUDIC_TESTS=ON -DCMAKE_BUILD_TYPE=Debug)
+	@$(call configure,build/lint,-DHUDIC_TESTS=ON -DHUDIC_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug)
 	@echo $(filter %.c,$(C_FILES)) | \
 		xargs -n 1 -P $(JOBS) clang-tidy --quiet -p build/lint --extra-arg=-fno-caret-diagnostics
 

@@ -47,6 +47,7 @@ class Reader:
         self.environment = os.environ | {
             "PATH": os.pathsep.join([str(BUILD), os.path.dirname(sys.executable), os.environ["PATH"]]),
             "LD_LIBRARY_PATH": str(BUILD),
+            "PYTHONPATH": str(BUILD / "python"),
         }
 
     def run(self, *command):

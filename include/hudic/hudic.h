@@ -161,8 +161,8 @@ HUDIC_API void hudic_table_release(hudic_table *table);
 HUDIC_API hudic_status hudic_table_schema(const hudic_table *table, struct ArrowSchema *out,
                                           hudic_error *err);
 
-/** Describes a `topic` as JSON: "info", "schema", "timeline" or "partitions". Later releases may
- * add members. Free `*json` with hudic_free(). */
+/** Describes a `topic` as JSON: "info", "schema", "timeline", "partitions" or "files". Later
+ * releases may add members. Free `*json` with hudic_free(). */
 HUDIC_API hudic_status hudic_table_describe(const hudic_table *table, const char *topic,
                                             char **json, hudic_error *err);
 

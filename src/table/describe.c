@@ -154,6 +154,35 @@ static hudic_status describe_partitions(hudic_arena *arena, const hudic_table *t
     return HUDIC_OK;
 }
 
+static void put_file(const hudic_slice *slice, const hudic_data_file *file, const char *kind,
+                     hudic_buffer *json) {
+    hudic_json_open(json, NULL, '{');
+    hudic_json_put_text(json, "path", file->path);
+    hudic_json_put_text(json, "kind", kind);
+    hudic_json_put_text(json, "partition", slice->partition);
+    hudic_json_put_text(json, "file_id", slice->file_id);
+    hudic_json_put_text(json, "instant", file->instant);
+    if (file->size != HUDIC_SIZE_UNKNOWN) put_count(json, "bytes", file->size);
+    hudic_json_close(json, '}');
+}
+
+static hudic_status describe_files(hudic_arena *arena, const hudic_table *table, hudic_buffer *json,
+                                   hudic_error *err) {
+    (void)arena;
+    hudic_plan *plan;
+    HUDIC_TRY(hudic_table_plan(table, NULL, &plan, err));
+    hudic_json_open(json, "files", '[');
+    for (size_t i = 0; i < plan->slice_count; i++) {
+        const hudic_slice *slice = &plan->slices[i];
+        if (slice->base.path) put_file(slice, &slice->base, "base", json);
+        for (size_t log = 0; log < slice->log_count; log++)
+            put_file(slice, &slice->logs[log], "log", json);
+    }
+    hudic_json_close(json, ']');
+    hudic_plan_release(plan);
+    return HUDIC_OK;
+}
+
 static hudic_status hand_over(hudic_status status, hudic_buffer *json, char **out,
                               hudic_error *err) {
     if (status == HUDIC_OK) status = hudic_buffer_take_text(json, out, err);
@@ -169,7 +198,8 @@ hudic_status hudic_table_describe(const hudic_table *table, const char *topic, c
     } topics[] = {{"info", describe_info},
                   {"schema", describe_schema},
                   {"timeline", describe_timeline},
-                  {"partitions", describe_partitions}};
+                  {"partitions", describe_partitions},
+                  {"files", describe_files}};
     *json = NULL;
     for (size_t i = 0; topic && i < HUDIC_COUNT_OF(topics); i++) {
         if (strcmp(topic, topics[i].name) != 0) continue;
@@ -182,7 +212,7 @@ hudic_status hudic_table_describe(const hudic_table *table, const char *topic, c
         return hand_over(status, &text, json, err);
     }
     return HUDIC_FAIL(err, HUDIC_INVALID,
-                      "unknown topic '%s'; there are info, schema, timeline and partitions",
+                      "unknown topic '%s'; there are info, schema, timeline, partitions and files",
                       topic ? topic : "");
 }
 

@@ -1,0 +1,58 @@
+"""Read Apache Hudi tables into Arrow, pandas, Polars and DuckDB, with no JVM.
+
+table = hudic.open("s3://lake/trips")
+table.scan(columns=["id", "fare"], where=[("fare", ">", 20)]).to_pandas()
+"""
+
+import atexit as _atexit
+
+from . import _native
+from ._display import Description
+from ._errors import (
+    AccessDenied,
+    Cancelled,
+    CorruptFile,
+    HistoryExpired,
+    HudicError,
+    InvalidArgument,
+    MemoryLimit,
+    PluginError,
+    StorageError,
+    TableNotFound,
+    TooLarge,
+    UnknownRule,
+    Unsupported,
+)
+from ._rules import DELETE, EARLIER, LATER, Rule, rule
+from ._scan import Scan
+from ._table import Table, open, read_ray, scan_polars
+
+__version__: str = _native.version
+__all__ = [
+    "DELETE",
+    "EARLIER",
+    "LATER",
+    "AccessDenied",
+    "Cancelled",
+    "CorruptFile",
+    "Description",
+    "HistoryExpired",
+    "HudicError",
+    "InvalidArgument",
+    "MemoryLimit",
+    "PluginError",
+    "Rule",
+    "Scan",
+    "StorageError",
+    "Table",
+    "TableNotFound",
+    "TooLarge",
+    "UnknownRule",
+    "Unsupported",
+    "open",
+    "read_ray",
+    "rule",
+    "scan_polars",
+]
+
+_atexit.register(_native.close_gate)

@@ -1,0 +1,61 @@
+"""Descriptions, notebook views and the progress bar."""
+
+from __future__ import annotations
+
+import contextlib
+import html
+import json
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from . import _native
+
+_BAR_WIDTH, _REFRESH_SECONDS = 30, 0.2
+
+
+class Description(dict[str, Any]):
+    """The members of what the command prints with --json. It is shown as the command lays it out."""
+
+    def __init__(self, text: str = "{}") -> None:
+        super().__init__(json.loads(text))
+
+    def __repr__(self) -> str:
+        return _native.description_to_text(json.dumps(self, ensure_ascii=False)).rstrip()
+
+
+def as_html(title: str, rows: Iterable[tuple[str, object]]) -> str:
+    def cell(tag: str, value: object) -> str:
+        text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
+        return f'<{tag} style="text-align: left">{html.escape(text)}</{tag}>'
+
+    body = "".join(f"<tr>{cell('th', name)}{cell('td', value)}</tr>" for name, value in rows if value not in (None, []))
+    return f"<table><caption>{html.escape(title)}</caption>{body}</table>"
+
+
+def _draw(statistics: Mapping[str, int], end: str = "") -> None:
+    share = statistics["work_done"] / statistics["work"] if statistics["work"] else 1
+    bar = "#" * int(share * _BAR_WIDTH)
+    line = f"\r[{bar:{_BAR_WIDTH}}] {share:4.0%}  {statistics['rows']:,} rows  {statistics['bytes_read'] / 1e6:,.1f} MB"
+    print(line, end=end, file=sys.stderr, flush=True)
+
+
+@contextlib.contextmanager
+def progress_bar(statistics: Callable[[], Mapping[str, int]]) -> Iterator[None]:
+    """Drawn by a thread, since a scan with a filter can work for long between two batches."""
+    done = threading.Event()
+
+    def keep_drawing() -> None:
+        while not done.wait(_REFRESH_SECONDS):
+            _draw(statistics())
+
+    thread = threading.Thread(target=keep_drawing, name="hudic-progress", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        if thread is not threading.current_thread() and not sys.is_finalizing():
+            thread.join()
+            _draw(statistics(), end="\n")

@@ -1,0 +1,275 @@
+"""Scans: lazy, repeatable and picklable queries."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import dataclasses
+import heapq
+import os
+import signal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _display, _filters, _native
+from ._arrow import Batch, import_schema
+from ._display import Description
+from ._errors import HudicError, InvalidArgument, require
+from ._filters import FALSE, TRUE, Node
+from ._rules import RuleCalls
+from ._source import Source, make_options
+
+if TYPE_CHECKING:
+    import duckdb
+    import pandas as pd
+    import polars as pl
+    import pyarrow as pa
+    import ray.data
+
+LIMIT = "hudic.limit"
+_T = TypeVar("_T")
+_S = TypeVar("_S", bound="Scan")
+
+
+@dataclasses.dataclass(frozen=True)
+class Query:
+    options: Mapping[str, str]
+    columns: tuple[str, ...] | None = None
+    condition: Node = TRUE
+    progress: bool = False
+
+    def native(self, more_options: Mapping[str, str] | None = None) -> _native.Query:
+        options = make_options({**self.options, **(more_options or {})})
+        return options, self.columns, None if self.condition == TRUE else _filters.build(self.condition)
+
+
+class Pass:
+    """One pass over a scan. Dropping it stops its threads."""
+
+    def __init__(self, source: Source, query: Query, start: Callable[..., _native.Scan]) -> None:
+        self._calls = RuleCalls(source.rules)
+        # A handler of the program's own may not want the scan to end. It runs between batches.
+        interruptible = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+        native_query = query.native(self._calls.options)
+        self.handle = start(native_query, self._calls if source.calls_python else None, interruptible)
+
+    def call(self, function: Callable[..., _T], *arguments: object) -> _T:
+        return self._calls.surface(function, self.handle, *arguments)
+
+    def statistics(self) -> dict[str, int]:
+        return _native.scan_statistics(self.handle)
+
+
+class Scan:
+    """A query of one snapshot, from `Table.scan()`. Nothing is read until rows are asked for, and they can be asked for
+    any number of times. Their order is undefined.
+
+    A pickled scan holds its plan, so another process reads the same snapshot without the timeline. Any library that
+    takes the Arrow PyCapsule interface takes a scan.
+    """
+
+    def __init__(self, source: Source, query: Query, table: _native.Table | None, slices: bytes | None = None) -> None:
+        self._source, self._query = source, query
+        self._table, self._slices = table, slices  # the plan comes from one of these
+        self._plan: _native.Plan | None = None
+        self._statistics: dict[str, int] = {}
+
+    def _planned(self) -> _native.Plan:
+        if self._plan is None:
+            if self._table is not None:
+                self._plan = self._source.wait_for(_native.plan_table, self._table, self._query.native())
+            else:
+                self._plan = _native.deserialize_plan(self._slices or b"", self._source.native_options())
+        return self._plan
+
+    def _start(self, query: _native.Query, callbacks: object, interruptible: bool) -> _native.Scan:
+        return _native.scan_plan(self._planned(), query, callbacks, interruptible)
+
+    def _pass(self) -> Pass:
+        return Pass(self._source, self._query, self._start)
+
+    @contextlib.contextmanager
+    def _reading(self) -> Iterator[Pass]:
+        current = self._pass()
+        try:
+            with _display.progress_bar(current.statistics) if self._query.progress else contextlib.nullcontext():
+                yield current
+        finally:
+            self._statistics.update(current.statistics())
+            del current.handle  # a traceback must not keep the threads going
+
+    def _batches(self) -> Iterator[Batch]:
+        with self._reading() as current:
+            while (rows := current.call(_native.next_batch)) is not None:
+                yield Batch(_native.scan_schema(current.handle), rows)
+
+    @property
+    def _limit(self) -> int | None:
+        text = self._query.options.get(LIMIT, self._source.options.get(LIMIT))
+        return None if text is None else int(text)
+
+    def _narrowed(
+        self: _S, columns: Sequence[str] | None = None, condition: Node = TRUE, limit: int | None = None
+    ) -> _S:
+        """For engines that push work down. Of this scan's first `limit` rows, it has at least those that meet
+        `condition`."""
+        narrowed = copy.copy(self)
+        if columns is not None:
+            narrowed._query = dataclasses.replace(self._query, columns=tuple(columns))
+        if limit is not None:
+            return narrowed._with_options({LIMIT: str(limit if self._limit is None else min(limit, self._limit))})
+        if condition != TRUE and self._limit is None:  # the library filters before it limits
+            both = _filters.all_of([self._query.condition, condition])
+            narrowed._query = dataclasses.replace(narrowed._query, condition=both)
+            narrowed._plan = None if self._table is not None else self._plan  # to prune partitions
+        return narrowed
+
+    def _with_options(self: _S, options: Mapping[str, str]) -> _S:
+        changed = copy.copy(self)
+        changed._query = dataclasses.replace(self._query, options={**self._query.options, **options})
+        return changed
+
+    def __copy__(self: _S) -> _S:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        slices = self._slices or _native.serialize_plan(self._planned(), list(range(len(self._slice_sizes()))))
+        return Scan, (self._source, self._query, None, slices)
+
+    def __arrow_c_schema__(self) -> object:
+        # Without a plan yet, one that rules out every partition has the same schema and lists nothing.
+        scan = self if self._plan is not None else self._narrowed(condition=FALSE)
+        return _native.scan_schema(scan._pass().handle)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return _native.export_stream(self._pass().handle)
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The schema of the rows."""
+        return import_schema(self.__arrow_c_schema__())
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns."""
+        return _native.column_names(self.__arrow_c_schema__())
+
+    @property
+    def statistics(self) -> dict[str, int]:
+        """Of the last pass that ended, other than through the bare Arrow stream: `rows`, `bytes_read`, `peak_memory`
+        and the other members of hudic_scan_statistics."""
+        return dict(self._statistics)
+
+    def to_batches(self) -> Iterator[pa.RecordBatch]:
+        """The rows as pyarrow record batches, read as they are asked for."""
+        return map(require("pyarrow", "arrow").record_batch, self._batches())
+
+    def to_arrow(self) -> pa.Table:
+        """The rows as a pyarrow table, without a copy."""
+        batches = list(self.to_batches())
+        return require("pyarrow", "arrow").Table.from_batches(batches, None if batches else self.schema)
+
+    def to_pandas(self, **options: Any) -> pd.DataFrame:
+        """The rows as a pandas frame, with nullable integers and booleans. `options` go to pyarrow's `to_pandas`."""
+        pandas, arrow = require("pandas", "pandas"), require("pyarrow", "pandas")
+        integers = [f"{kind}{bits}" for kind in ("Int", "UInt") for bits in (8, 16, 32, 64)]
+        nullable = {arrow.type_for_alias(name.lower()): pandas.api.types.pandas_dtype(name) for name in integers}
+        nullable[arrow.bool_()] = pandas.BooleanDtype()
+        defaults = {"types_mapper": nullable.get, "integer_object_nulls": True}
+        frame: pd.DataFrame = self.to_arrow().to_pandas(**defaults | options)
+        return frame
+
+    def to_polars(self) -> pl.DataFrame:
+        """The rows as a Polars frame."""
+        require("polars", "polars")
+        from . import _polars
+
+        return _polars.frame(self)
+
+    def to_polars_lazy(self) -> pl.LazyFrame:
+        """A lazy frame that passes its columns, filters and limit down to this scan."""
+        require("polars", "polars")
+        from . import _polars
+
+        return _polars.lazy_frame(self)
+
+    def to_duckdb(self, connection: duckdb.DuckDBPyConnection | None = None) -> duckdb.DuckDBPyRelation:
+        """A relation on `connection`, or on DuckDB's default one. If Polars is installed, it passes its columns and
+        filters down to this scan."""
+        engine = connection or require("duckdb", "duckdb")
+        try:
+            rows: object = self.to_polars_lazy()
+        except ModuleNotFoundError:
+            rows = self
+        return engine.from_arrow(rows)
+
+    def to_ray(self, **options: Any) -> ray.data.Dataset:
+        """A Ray dataset whose tasks each read a part of this scan. `options` go to `ray.data.read_datasource`."""
+        data = require("ray.data", "ray")
+        from ._ray import HudicDatasource
+
+        dataset: ray.data.Dataset = data.read_datasource(HudicDatasource(self), **options)
+        return dataset
+
+    def count(self) -> int:
+        """The number of rows, found without decoding more than it takes."""
+        with self._narrowed(columns=())._reading() as current:
+            while current.call(_native.next_batch) is not None:
+                pass
+            return current.statistics()["rows"]
+
+    def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+        """Writes "parquet", "arrow", "csv", "excel" or "jsonl", by default as the extension says. The file is replaced
+        only when the scan has succeeded."""
+        with self._reading() as current:
+            current.call(_native.write_file, format, os.fsencode(os.path.expanduser(path)))
+
+    def explain(self) -> Description:
+        """The slices, how each is merged, and what was pruned and why."""
+        return Description(self._pass().call(_native.describe_scan))
+
+    def _slice_sizes(self) -> list[int]:
+        return _native.slice_sizes(self._planned())
+
+    def split(self, n: int) -> list[Scan]:
+        """`n` picklable scans of about equal work, which together have the rows of this one.
+
+        A file slice is not divided, so some may be empty. With a limit, the first has all the rows.
+        """
+        if n < 1:
+            raise InvalidArgument(f"a scan cannot be split into {n} parts")
+        sizes = self._slice_sizes()
+        parts: list[list[int]] = [[] for _ in range(n)]
+        loads = [(0, part) for part in range(n if self._limit is None else 1)]
+        for index in sorted(range(len(sizes)), key=lambda index: -sizes[index]):
+            load, part = loads[0]
+            parts[part].append(index)
+            heapq.heapreplace(loads, (load + max(sizes[index], 1), part))
+        plan = self._planned()
+        return [Scan(self._source, self._query, None, _native.serialize_plan(plan, sorted(part))) for part in parts]
+
+    def _choices(self) -> list[tuple[str, object]]:
+        """What the query asks for. Other options are left out: they may be secrets."""
+        options, columns = self._query.options, self._query.columns
+        times = {"as_of": "as.of", "since": "start", "until": "end"}
+        choices = {
+            "columns": None if columns is None else list(columns),
+            "where": None if self._query.condition == TRUE else _filters.show(self._query.condition),
+            "limit": self._limit,
+            **{name: options.get(f"hoodie.read.{key}.timestamp") for name, key in times.items()},
+        }
+        return [(name, value) for name, value in choices.items() if value is not None]
+
+    def __repr__(self) -> str:
+        choices = "".join(f" {name}={value!r}" for name, value in self._choices())
+        return f"<hudic.{type(self).__name__} {self._source!r}{choices}>"
+
+    def _repr_html_(self) -> str:
+        rows = dict(self._choices())
+        try:
+            rows["columns"] = self.columns
+        except HudicError as error:
+            rows["error"] = error
+        return _display.as_html(f"hudic.{type(self).__name__} of {self._source!r}", rows.items())

@@ -1,0 +1,109 @@
+"""What the user said when opening a table, which is all that another process needs to reach it."""
+
+from __future__ import annotations
+
+import datetime as dt
+import os
+import re
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from . import _filesystem, _native, _rules
+from ._errors import InvalidArgument
+from ._rules import Rule, RuleFunction
+
+Settings: TypeAlias = Mapping[str, Any]
+RuleChoice: TypeAlias = str | Rule | RuleFunction
+Time: TypeAlias = str | int | dt.date
+_T = TypeVar("_T")
+
+
+def _option_text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dt.datetime):
+        return value.isoformat(timespec="milliseconds")
+    return os.fsdecode(value) if isinstance(value, os.PathLike | bytes) else str(value)
+
+
+def option_texts(*layers: Settings | None) -> dict[str, str]:
+    """Later layers win. A value of None says nothing."""
+    return {key: _option_text(value) for layer in layers for key, value in (layer or {}).items() if value is not None}
+
+
+def make_options(options: Mapping[str, str], storage: _filesystem.Storage | None = None) -> _native.Options:
+    words = tuple(word for pair in options.items() for word in pair)
+    return _native.make_options(words, storage, storage.concurrency if storage else 0)
+
+
+def name_rules(choice: RuleChoice | Mapping[str, RuleChoice] | None) -> tuple[dict[str, str], dict[str, Rule]]:
+    """The options that choose the rules, and the Python rules by the names that those options give them."""
+    if choice is None:
+        return {}, {}
+    if isinstance(choice, Mapping):
+        by_option = {f"hudic.merge.rule.for.{payload}": rule for payload, rule in choice.items()}
+    else:
+        by_option = {"hudic.merge.rule": choice}
+    options: dict[str, str] = {}
+    rules: dict[str, Rule] = {}
+    for key, given in by_option.items():
+        if isinstance(given, str):
+            options[key] = given
+            continue
+        if not callable(given):
+            raise InvalidArgument(f"a rule is a name or a function, not {type(given).__name__}")
+        rule = given if isinstance(given, Rule) else Rule(given)
+        name = f"python:{rule.name}"
+        options[key] = name = f"{name}:{len(rules)}" if name in rules else name
+        rules[name] = rule
+    return options, rules
+
+
+@dataclass(frozen=True, repr=False)
+class Source:
+    location: str
+    options: Mapping[str, str]
+    rules: Mapping[str, Rule]
+    filesystem: Any
+
+    def __repr__(self) -> str:
+        """The location, less the password and the query string that a URL may hold."""
+        if "://" not in self.location:
+            return repr(self.location)
+        return repr(re.sub(r"(?<=://)[^/@]*:[^/]*@", "", self.location.partition("?")[0]))
+
+    @property
+    def calls_python(self) -> bool:
+        return bool(self.rules) or self.filesystem is not None
+
+    def native_options(self) -> _native.Options:
+        for name in self.rules:
+            _rules.register(name)
+        return make_options(self.options, None if self.filesystem is None else _filesystem.adapt(self.filesystem))
+
+    def open(self) -> _native.Table:
+        return self.wait_for(_native.open_table, os.fsencode(self.location), self.native_options())
+
+    def wait_for(self, call: Callable[..., _T], *arguments: object) -> _T:
+        """Opening and planning cannot be cancelled. Where an object store can keep them waiting, they run on a thread
+        that Ctrl-C leaves behind."""
+        is_remote = "://" in self.location and not self.location.startswith("file:")
+        if not is_remote or self.filesystem is not None or threading.current_thread() is not threading.main_thread():
+            return call(*arguments)
+        results: list[_T] = []
+        errors: list[Exception] = []
+
+        def work() -> None:
+            try:
+                results.append(call(*arguments))
+            except Exception as error:
+                errors.append(error)
+
+        thread = threading.Thread(target=work, name="hudic", daemon=True)
+        thread.start()
+        thread.join()
+        if errors:
+            raise errors.pop()
+        return results[0]

@@ -1,0 +1,244 @@
+"""Tables."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from . import _display, _filters, _native
+from ._arrow import import_schema
+from ._display import Description
+from ._errors import InvalidArgument
+from ._filters import TRUE, Where
+from ._keys import Key, Keys
+from ._rules import RuleCalls
+from ._scan import LIMIT, Query, Scan
+from ._source import RuleChoice, Settings, Source, Time, make_options, name_rules, option_texts
+
+if TYPE_CHECKING:
+    import polars as pl
+    import pyarrow as pa
+    import ray.data
+
+_AS_OF = "hoodie.read.as.of.timestamp"
+_META = "hudic.meta.columns"
+
+
+class Table:
+    """A Hudi table, from `hudic.open()`. It stays at one snapshot until `refresh()`. Threads may share it."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._handle = source.open()
+
+    def refresh(self) -> None:
+        """Moves to the latest commit. Scans that were made before keep their snapshot."""
+        self._handle = self._source.open()
+
+    def _describe(self, topic: str) -> Description:
+        return Description(self._source.wait_for(_native.describe_table, self._handle, topic))
+
+    def __arrow_c_schema__(self) -> object:
+        return self._source.wait_for(_native.table_schema, self._handle)
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The newest schema, with the `_hoodie_*` columns."""
+        return import_schema(self.__arrow_c_schema__())
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns of `schema`."""
+        return _native.column_names(self.__arrow_c_schema__())
+
+    @property
+    def key_fields(self) -> list[str]:
+        """The fields that make up a record's key."""
+        return list(self.info().get("key_fields") or [])
+
+    @property
+    def ordering_fields(self) -> list[str]:
+        """The fields that decide which version of a record is the newer."""
+        return list(self.info().get("ordering_fields") or [])
+
+    def info(self) -> Description:
+        """The table's name, type, version, fields, rule and last write."""
+        return self._describe("info")
+
+    def history(self) -> list[dict[str, Any]]:
+        """The instants of the active timeline, oldest first."""
+        return list(self._describe("timeline")["instants"])
+
+    def partitions(self) -> list[dict[str, Any]]:
+        """Each partition's path, with the number and size of its files."""
+        return list(self._describe("partitions")["partitions"])
+
+    def files(self) -> list[dict[str, Any]]:
+        """The base and log files of the snapshot, with paths that are relative to the table."""
+        return list(self._describe("files")["files"])
+
+    def _query(
+        self, columns: Sequence[str] | None, where: Where | None, progress: bool, *options: Settings | None
+    ) -> Query:
+        if isinstance(columns, str):
+            raise InvalidArgument(f"`columns` must be a list of names, as in [{columns!r}]")
+        condition = TRUE if where is None else _filters.from_where(where, self.columns)
+        defaults = {_META: self._source.options.get(_META, False)}
+        query = Query(
+            option_texts(defaults, *options), None if columns is None else tuple(columns), condition, progress
+        )
+        if not query.options.get(LIMIT, "0").isdecimal():
+            raise InvalidArgument(f"`limit` must be a count of rows, not {query.options[LIMIT]}")
+        query.native()  # a misspelt option or bad SQL fails here, where it was written
+        return query
+
+    def scan(
+        self,
+        columns: Sequence[str] | None = None,
+        where: Where | None = None,
+        limit: int | None = None,
+        as_of: Time | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        read_optimized: bool = False,
+        meta: bool = False,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        *,
+        cdc: bool = False,
+        progress: bool = False,
+        options: Settings | None = None,
+    ) -> Scan:
+        """A lazy query of the table.
+
+        Args:
+            columns: The columns to return, in order. None: all.
+            where: A SQL condition; or `(column, operator, value)` tuples that must all hold; or lists of those, of which
+                one must hold.
+            limit: The most rows to return.
+            as_of: The time of the snapshot to read.
+            since: The start of an incremental query, which is left out.
+            until: Its end, which is included.
+            read_optimized: Read the base files only.
+            meta: Without `columns`, also return the `_hoodie_*` columns.
+            threads: By default, one for each core.
+            memory_limit: Bytes, or text such as "256M". Batches that were handed out do not count.
+            cdc: Read the table's change data capture logs from `since` on.
+            progress: Draw a progress bar on standard error.
+            options: Any other options, laid over the table's.
+        """
+        named = _common_options(since, until, meta, threads, memory_limit) | {
+            LIMIT: limit,
+            _AS_OF: as_of,
+            "hoodie.read.use.read_optimized.mode": read_optimized or None,
+            "hoodie.read.query.type": "cdc" if cdc else None,
+        }
+        return Scan(self._source, self._query(columns, where, progress, options, named), self._handle)
+
+    def get(self, keys: Iterable[Key], columns: Sequence[str] | None = None, **query: Any) -> Scan:
+        """A scan of a few records, which reads only the files and pages that hold them.
+
+        A key is the text of a record key, the value of the only key field, or a dict or tuple with a value for each key
+        field. `query` is as for `scan()`.
+        """
+        if isinstance(keys, str | bytes | Mapping) or not isinstance(keys, Iterable):
+            keys = [keys]
+        scan = self.scan(columns, **query)
+        condition = _filters.all_of([Keys(self.info()).many(keys), scan._query.condition])
+        return Scan(self._source, dataclasses.replace(scan._query, condition=condition), scan._table)
+
+    def why(self, key: Key, as_of: Time | None = None) -> Description:
+        """Every stored version of one record, and why the winner won. `key` is as for `get()`."""
+        calls = RuleCalls(self._source.rules)
+        options = make_options(option_texts({_AS_OF: as_of}, calls.options))
+        condition = _filters.build(Keys(self.info()).one(key))
+        return Description(
+            calls.surface(self._source.wait_for, _native.explain_record, self._handle, condition, options)
+        )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a hudic.Table cannot be pickled without losing its snapshot; send table.scan() or its parts")
+
+    def __repr__(self) -> str:
+        info = self.info()
+        facts = "".join(f" {name}={info[name]!r}" for name in ("type", "version", "last_write") if info.get(name))
+        return f"<hudic.Table {self._source!r}{facts}>"
+
+    def _repr_html_(self) -> str:
+        info = self.info()
+        shown = ("name", "type", "version", "key_fields", "ordering_fields", "partition_fields", "rule", "last_write")
+        rows = [(name.replace("_", " "), info.get(name)) for name in shown]
+        return _display.as_html(f"hudic.Table {self._source!r}", [*rows, ("columns", self.columns)])
+
+
+def _common_options(
+    since: Time | None, until: Time | None, meta: bool, threads: int | None, memory_limit: int | str | None
+) -> dict[str, Any]:
+    return {
+        "hoodie.read.start.timestamp": since,
+        "hoodie.read.end.timestamp": until,
+        _META: meta or None,
+        "hudic.threads": threads,
+        "hoodie.read.scan.max.memory.size": memory_limit,
+    }
+
+
+def open(
+    path: str | os.PathLike[str],
+    storage_options: Settings | None = None,
+    merger: str | None = None,
+    rule: RuleChoice | Mapping[str, RuleChoice] | None = None,
+    options: Settings | None = None,
+    *,
+    plugins: Sequence[str | os.PathLike[str]] = (),
+    filesystem: Any = None,
+) -> Table:
+    """Opens a Hudi table, or a plain Parquet file, at its latest commit.
+
+    Args:
+        path: A local path or a URL.
+        storage_options: Credentials and endpoints of an object store.
+        merger: "hash", "record_batch", or the name that a plug-in gives its merger.
+        rule: What two versions of a record add up to, in place of the table's rule: a name, or a function (see
+            `hudic.rule`). A dict gives rules by payload class or merger id, for the tables that name one.
+        options: Any other options, which are the defaults of every scan.
+        plugins: Shared objects with mergers or rules in C.
+        filesystem: An fsspec or pyarrow file system to read through.
+    """
+    location = os.fspath(path)
+    if filesystem is None and location and "://" not in location and not location.startswith("file:"):
+        location = os.path.join(os.getcwd(), os.path.expanduser(location))  # to outlast a change of folder
+    if isinstance(plugins, str | os.PathLike):
+        plugins = [plugins]
+    rule_options, rules = name_rules(rule)
+    named = {
+        "hoodie.read.record.merger.impl": merger,
+        "hudic.plugin.library": ":".join(os.path.abspath(os.path.expanduser(plugin)) for plugin in plugins) or None,
+    }
+    return Table(Source(location, option_texts(options, storage_options, named, rule_options), rules, filesystem))
+
+
+def _open_and_scan(path: str | os.PathLike[str], arguments: dict[str, Any]) -> Scan:
+    of_table = ("storage_options", "merger", "rule", "options", "plugins", "filesystem")
+    table = open(path, **{name: value for name, value in arguments.items() if name in of_table})
+    return table.scan(**{name: value for name, value in arguments.items() if name not in of_table})
+
+
+def scan_polars(path: str | os.PathLike[str], **arguments: Any) -> pl.LazyFrame:
+    """A Polars lazy frame that passes its columns, filters and limit down. DuckDB can query it too.
+
+    `arguments` are those of `hudic.open()` and `Table.scan()`.
+    """
+    return _open_and_scan(path, arguments).to_polars_lazy()
+
+
+def read_ray(
+    path: str | os.PathLike[str], *, ray_options: Settings | None = None, **arguments: Any
+) -> ray.data.Dataset:
+    """A Ray dataset of one snapshot, which the workers read and merge slice by slice.
+
+    `arguments` are those of `hudic.open()` and `Table.scan()`. `ray_options` go to `ray.data.read_datasource`.
+    """
+    return _open_and_scan(path, arguments).to_ray(**ray_options or {})

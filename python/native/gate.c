@@ -1,0 +1,90 @@
+/* Once the interpreter has begun to shut down, a thread that asks for the GIL is ended or hung on
+ * the spot, and whoever joins it waits for ever. So every way in passes this gate, which an atexit
+ * function closes while it is still safe to be inside. */
+#include "native.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static atomic_bool closed;
+static atomic_long inside;
+static _Thread_local long own_entries;
+
+bool hudic_py_on_main_thread(void) {
+    return syscall(SYS_gettid) == getpid();
+}
+
+static void set_error(hudic_error *err, int status, const char *message) {
+    err->status = status;
+    snprintf(err->message, sizeof err->message, "%s", message);
+}
+
+bool hudic_py_enter(PyGILState_STATE *state, hudic_error *err) {
+    inside++;
+    if (closed) {
+        inside--;
+        if (err) set_error(err, HUDIC_CANCELLED, "Python is shutting down");
+        return false;
+    }
+    own_entries++;
+    *state = PyGILState_Ensure();
+    return true;
+}
+
+static void take_exception(hudic_error *err) {
+    PyObject *type, *exception, *traceback;
+    bool interrupted = PyErr_ExceptionMatches(PyExc_KeyboardInterrupt);
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    PyObject *answer = PyObject_CallMethod(hudic_py_errors, "to_status", "(O)", exception);
+    int status;
+    const char *message;
+    if (answer && PyArg_ParseTuple(answer, "is", &status, &message))
+        set_error(err, status, message);
+    else
+        set_error(err, HUDIC_IO, "Python raised an exception that cannot be described");
+    PyErr_Clear();
+    Py_XDECREF(answer);
+    Py_XDECREF(type);
+    Py_XDECREF(exception);
+    Py_XDECREF(traceback);
+    /* Ctrl-C is raised again when the call that led here returns. */
+    if (interrupted && hudic_py_on_main_thread()) PyErr_SetInterrupt();
+}
+
+hudic_status hudic_py_leave(PyGILState_STATE state, hudic_error *err) {
+    bool failed = err && PyErr_Occurred();
+    if (failed) take_exception(err);
+    PyGILState_Release(state);
+    own_entries--;
+    inside--;
+    return failed ? (hudic_status)err->status : HUDIC_OK;
+}
+
+void hudic_py_forget(void *object) {
+    PyGILState_STATE state;
+    if (!object || !hudic_py_enter(&state, NULL)) return;
+    Py_DECREF((PyObject *)object);
+    hudic_py_leave(state, NULL);
+}
+
+static PyObject *close_gate(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(nothing)) {
+    closed = true;
+    while (inside > own_entries) {
+        WITHOUT_GIL(usleep(1000));
+        if (PyErr_CheckSignals() != 0) return NULL;
+    }
+    Py_RETURN_NONE;
+}
+
+static void forget_other_threads(void) {
+    inside = own_entries;
+}
+
+bool hudic_py_prepare_gate(void) {
+    return pthread_atfork(NULL, NULL, forget_other_threads) == 0;
+}
+
+PyMethodDef hudic_py_gate_functions[] = {{"close_gate", close_gate, METH_NOARGS, NULL}, {0}};

@@ -1,0 +1,78 @@
+/* hudic._native: the public C API, with handles as capsules. python/hudic/_native.pyi has the
+ * signatures, and all that can be done in Python is done there. */
+#ifndef HUDIC_PYTHON_NATIVE_H
+#define HUDIC_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <stdbool.h>
+
+#include "hudic/hudic.h"
+
+/* The library's threads may need the GIL for a rule or a file system, so any call that can read or
+ * merge must let go of it. */
+#define WITHOUT_GIL(statement)                                                                     \
+    do {                                                                                           \
+        PyThreadState *thread_ = PyEval_SaveThread();                                              \
+        statement;                                                                                 \
+        PyEval_RestoreThread(thread_);                                                             \
+    } while (0)
+
+/* ---- handles.c ---- */
+
+#define OPTIONS_HANDLE "hudic.options"
+#define FILTER_HANDLE "hudic.filter"
+#define TABLE_HANDLE "hudic.table"
+#define PLAN_HANDLE "hudic.plan"
+
+/* The module hudic._errors. */
+extern PyObject *hudic_py_errors;
+
+/* Raises the exception that stands for `err`, and returns NULL. */
+PyObject *hudic_py_raise(const hudic_error *err);
+
+/* These take what they are given, also when they fail. */
+PyObject *hudic_py_handle(const char *kind, void *object);
+PyObject *hudic_py_text(char *text);
+PyObject *hudic_py_schema(struct ArrowSchema *schema);
+PyObject *hudic_py_array(struct ArrowArray *array);
+
+/* Converters for the format "O&". A filter may be None. */
+int hudic_py_to_options(PyObject *handle, void *out);
+int hudic_py_to_filter(PyObject *handle, void *out);
+int hudic_py_to_table(PyObject *handle, void *out);
+int hudic_py_to_plan(PyObject *handle, void *out);
+
+/* The strings of a tuple, which lends them, and then NULL. Free the array with free(). */
+const char **hudic_py_strings(PyObject *tuple, size_t *count);
+
+/* Fills `query` from a tuple of options, columns and filter. Free its columns with free(). */
+bool hudic_py_query(PyObject *tuple, hudic_query *query);
+
+/* ---- gate.c: the way from the library's threads into Python ---- */
+
+/* Takes the GIL, unless the interpreter is shutting down. `err` may be NULL. */
+bool hudic_py_enter(PyGILState_STATE *state, hudic_error *err);
+/* Lets go of it. An exception that is set is cleared, and becomes the status and `err`. */
+hudic_status hudic_py_leave(PyGILState_STATE state, hudic_error *err);
+/* Gives up a reference from any thread. */
+void hudic_py_forget(void *object);
+bool hudic_py_on_main_thread(void);
+bool hudic_py_prepare_gate(void);
+
+/* ---- storage.c ---- */
+
+hudic_status hudic_py_set_storage(hudic_options *options, PyObject *storage, size_t concurrency,
+                                  hudic_error *err);
+
+/* ---- interrupt.c ---- */
+
+/* Until the watch ends, SIGINT also cancels `scan`. Only the main thread can start one. */
+bool hudic_py_start_watch(hudic_scan *scan);
+void hudic_py_end_watch(void);
+
+extern PyMethodDef hudic_py_filter_functions[], hudic_py_gate_functions[],
+    hudic_py_rule_functions[], hudic_py_scan_functions[], hudic_py_table_functions[];
+
+#endif

@@ -1,0 +1,219 @@
+/* Scans, and their Arrow streams. A stream's consumer may call it from any thread, with or without
+ * the GIL, while the scan's own threads wait for the GIL to run a rule or a file system. */
+#include "native.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <unistd.h>
+
+#define SCAN_HANDLE "hudic.scan"
+#define FORKED "this pass began before the process forked; iterate over the scan again"
+
+typedef struct {
+    atomic_int references; /* the handle's and the stream's */
+    hudic_scan *scan;
+    struct ArrowArrayStream stream; /* the library's own, once exported */
+    PyObject *callbacks;            /* kept alive for the threads; NULL if they never call Python */
+    pid_t process;                  /* in any other, the threads are gone */
+    bool interruptible, has_ended;
+} pass;
+
+static void *destroy_pass(void *argument) {
+    pass *self = argument;
+    if (self->stream.release) self->stream.release(&self->stream);
+    hudic_scan_release(self->scan);
+    hudic_py_forget(self->callbacks);
+    free(self);
+    return NULL;
+}
+
+/* Threads that may be in Python are joined by a thread of its own: the caller may hold the GIL or a
+ * lock that they want, or be one of them, collecting garbage. */
+static void release_pass(pass *self, bool has_gil) {
+    if (--self->references > 0 || self->process != getpid()) return;
+    pthread_t thread;
+    hudic_scan_cancel(self->scan);
+    if (self->callbacks && !(has_gil && self->has_ended)) {
+        if (pthread_create(&thread, NULL, destroy_pass, self) == 0) pthread_detach(thread);
+    } else if (has_gil) {
+        WITHOUT_GIL(destroy_pass(self));
+    } else {
+        destroy_pass(self);
+    }
+}
+
+static void destroy_handle(PyObject *handle) {
+    release_pass(PyCapsule_GetPointer(handle, SCAN_HANDLE), true);
+}
+
+static int to_pass(PyObject *handle, void *out) {
+    pass *self = *(pass **)out = PyCapsule_GetPointer(handle, SCAN_HANDLE);
+    if (self && self->process != getpid()) PyErr_SetString(PyExc_RuntimeError, FORKED);
+    return self && self->process == getpid();
+}
+
+/* Takes `scan`. */
+static PyObject *make_handle(hudic_scan *scan, PyObject *callbacks, bool interruptible) {
+    pass *self = malloc(sizeof *self);
+    PyObject *handle = self ? PyCapsule_New(self, SCAN_HANDLE, destroy_handle) : PyErr_NoMemory();
+    if (!handle) {
+        hudic_scan_release(scan);
+        free(self);
+        return NULL;
+    }
+    *self = (pass){.references = 1,
+                   .scan = scan,
+                   .callbacks = callbacks == Py_None ? NULL : Py_NewRef(callbacks),
+                   .process = getpid(),
+                   .interruptible = interruptible};
+    return handle;
+}
+
+static PyObject *scan_plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_plan *plan;
+    PyObject *parts, *callbacks;
+    int interruptible;
+    hudic_query query;
+    hudic_scan *scan;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&OOp", hudic_py_to_plan, &plan, &parts, &callbacks,
+                          &interruptible) ||
+        !hudic_py_query(parts, &query))
+        return NULL;
+    WITHOUT_GIL(hudic_plan_scan(plan, &query, &scan, &err));
+    free((void *)query.columns);
+    return scan ? make_handle(scan, callbacks, interruptible) : hudic_py_raise(&err);
+}
+
+static PyObject *scan_schema(PyObject *Py_UNUSED(module), PyObject *handle) {
+    pass *self;
+    struct ArrowSchema schema;
+    hudic_error err;
+    if (!to_pass(handle, &self)) return NULL;
+    if (hudic_scan_schema(self->scan, &schema, &err) != HUDIC_OK) return hudic_py_raise(&err);
+    return hudic_py_schema(&schema);
+}
+
+static bool start_watch(const pass *self) {
+    return self->interruptible && hudic_py_start_watch(self->scan);
+}
+
+static PyObject *next_batch(PyObject *Py_UNUSED(module), PyObject *handle) {
+    pass *self;
+    struct ArrowArray batch;
+    hudic_error err;
+    hudic_status status;
+    if (!to_pass(handle, &self)) return NULL;
+    bool watching = start_watch(self);
+    WITHOUT_GIL(status = hudic_scan_next(self->scan, &batch, &err));
+    if (watching) hudic_py_end_watch();
+    self->has_ended = !batch.release;
+    if (status != HUDIC_OK) return hudic_py_raise(&err);
+    return batch.release ? hudic_py_array(&batch) : Py_NewRef(Py_None);
+}
+
+static PyObject *write_file(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    pass *self;
+    const char *format, *path;
+    hudic_error err;
+    hudic_status status;
+    if (!PyArg_ParseTuple(arguments, "O&zy", to_pass, &self, &format, &path)) return NULL;
+    bool watching = start_watch(self);
+    WITHOUT_GIL(status = hudic_scan_write_file(self->scan, format, path, &err));
+    if (watching) hudic_py_end_watch();
+    self->has_ended = status == HUDIC_OK;
+    return status == HUDIC_OK ? Py_NewRef(Py_None) : hudic_py_raise(&err);
+}
+
+static PyObject *describe_scan(PyObject *Py_UNUSED(module), PyObject *handle) {
+    pass *self;
+    char *json;
+    hudic_error err;
+    if (!to_pass(handle, &self)) return NULL;
+    bool watching = start_watch(self);
+    WITHOUT_GIL(hudic_scan_describe(self->scan, &json, &err));
+    if (watching) hudic_py_end_watch();
+    return json ? hudic_py_text(json) : hudic_py_raise(&err);
+}
+
+static PyObject *scan_statistics(PyObject *Py_UNUSED(module), PyObject *handle) {
+    const pass *self = PyCapsule_GetPointer(handle, SCAN_HANDLE);
+    hudic_scan_statistics all = {.struct_size = sizeof all};
+    if (!self) return NULL;
+    hudic_scan_get_statistics(self->scan, &all);
+#define MEMBER(name) #name, (unsigned long long)all.name
+    return Py_BuildValue("{sKsKsKsKsKsKsKsKsKsKsKsKsKsKsKsK}", MEMBER(rows), MEMBER(batches),
+                         MEMBER(slices), MEMBER(slices_done), MEMBER(work), MEMBER(work_done),
+                         MEMBER(bytes_read), MEMBER(reads), MEMBER(partitions_pruned),
+                         MEMBER(slices_pruned), MEMBER(base_rows_pruned), MEMBER(log_records),
+                         MEMBER(merge_passes), MEMBER(corrupt_stretches), MEMBER(peak_memory),
+                         MEMBER(threads));
+}
+
+/* The stable ABI can tell only by taking it. After shutdown, nothing waits for it any more. */
+static bool holds_needed_gil(const pass *self) {
+    PyGILState_STATE state;
+    if (!self->callbacks || !hudic_py_enter(&state, NULL)) return false;
+    hudic_py_leave(state, NULL);
+    return state == PyGILState_LOCKED;
+}
+
+static int stream_schema(struct ArrowArrayStream *stream, struct ArrowSchema *out) {
+    pass *self = stream->private_data;
+    return self->process == getpid() ? self->stream.get_schema(&self->stream, out) : EINVAL;
+}
+
+static int stream_next(struct ArrowArrayStream *stream, struct ArrowArray *out) {
+    pass *self = stream->private_data;
+    if (self->process != getpid()) return EINVAL;
+    PyThreadState *thread = holds_needed_gil(self) ? PyEval_SaveThread() : NULL;
+    bool watching = start_watch(self);
+    int result = self->stream.get_next(&self->stream, out);
+    if (watching) hudic_py_end_watch();
+    if (thread) PyEval_RestoreThread(thread);
+    return result;
+}
+
+static const char *stream_error(struct ArrowArrayStream *stream) {
+    pass *self = stream->private_data;
+    return self->process == getpid() ? self->stream.get_last_error(&self->stream) : FORKED;
+}
+
+static void release_stream(struct ArrowArrayStream *stream) {
+    release_pass(stream->private_data, false);
+    stream->release = NULL;
+}
+
+static void destroy_stream(PyObject *capsule) {
+    struct ArrowArrayStream *stream = PyCapsule_GetPointer(capsule, "arrow_array_stream");
+    if (stream->release) stream->release(stream);
+    free(stream);
+}
+
+/* Once for each handle. */
+static PyObject *export_stream(PyObject *Py_UNUSED(module), PyObject *handle) {
+    pass *self;
+    if (!to_pass(handle, &self)) return NULL;
+    struct ArrowArrayStream *stream = malloc(sizeof *stream);
+    if (!stream) return PyErr_NoMemory();
+    PyObject *capsule = PyCapsule_New(stream, "arrow_array_stream", destroy_stream);
+    if (!capsule) {
+        free(stream);
+        return NULL;
+    }
+    hudic_scan_export(self->scan, &self->stream);
+    self->references++;
+    *stream =
+        (struct ArrowArrayStream){stream_schema, stream_next, stream_error, release_stream, self};
+    return capsule;
+}
+
+PyMethodDef hudic_py_scan_functions[] = {{"scan_plan", scan_plan, METH_VARARGS, NULL},
+                                         {"scan_schema", scan_schema, METH_O, NULL},
+                                         {"next_batch", next_batch, METH_O, NULL},
+                                         {"write_file", write_file, METH_VARARGS, NULL},
+                                         {"describe_scan", describe_scan, METH_O, NULL},
+                                         {"scan_statistics", scan_statistics, METH_O, NULL},
+                                         {"export_stream", export_stream, METH_O, NULL},
+                                         {0}};

@@ -1,0 +1,167 @@
+/* Options, tables and plans. */
+#include "native.h"
+
+static hudic_status set_options(hudic_options *options, const char **pairs, hudic_error *err) {
+    hudic_status status = HUDIC_OK;
+    for (; status == HUDIC_OK && pairs[0] && pairs[1]; pairs += 2)
+        status = hudic_options_set(options, pairs[0], pairs[1], err);
+    return status;
+}
+
+static PyObject *make_options(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    PyObject *words, *storage = Py_None;
+    Py_ssize_t concurrency = 0;
+    size_t count;
+    if (!PyArg_ParseTuple(arguments, "O|On", &words, &storage, &concurrency)) return NULL;
+    const char **pairs = hudic_py_strings(words, &count);
+    if (!pairs) return NULL;
+    hudic_options *options;
+    hudic_error err;
+    hudic_status status = hudic_options_create(&options, &err);
+    if (status == HUDIC_OK) status = set_options(options, pairs, &err);
+    if (status == HUDIC_OK && storage != Py_None)
+        status = hudic_py_set_storage(options, storage, (size_t)concurrency, &err);
+    free(pairs);
+    if (status == HUDIC_OK) return hudic_py_handle(OPTIONS_HANDLE, options);
+    hudic_options_release(options);
+    return hudic_py_raise(&err);
+}
+
+static PyObject *open_table(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *location;
+    hudic_options *options;
+    hudic_table *table;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "yO&", &location, hudic_py_to_options, &options)) return NULL;
+    WITHOUT_GIL(hudic_table_open(location, options, &table, &err));
+    return table ? hudic_py_handle(TABLE_HANDLE, table) : hudic_py_raise(&err);
+}
+
+static PyObject *table_schema(PyObject *Py_UNUSED(module), PyObject *handle) {
+    hudic_table *table;
+    struct ArrowSchema schema;
+    hudic_error err;
+    hudic_status status;
+    if (!hudic_py_to_table(handle, &table)) return NULL;
+    WITHOUT_GIL(status = hudic_table_schema(table, &schema, &err));
+    return status == HUDIC_OK ? hudic_py_schema(&schema) : hudic_py_raise(&err);
+}
+
+static PyObject *column_names(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    const struct ArrowSchema *schema = PyCapsule_GetPointer(capsule, "arrow_schema");
+    PyObject *names = schema ? PyList_New(schema->n_children) : NULL;
+    for (int64_t i = 0; names && i < schema->n_children; i++) {
+        PyObject *name = PyUnicode_FromString(schema->children[i]->name);
+        if (!name || PyList_SetItem(names, i, name) != 0) Py_CLEAR(names);
+    }
+    return names;
+}
+
+static PyObject *describe_table(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_table *table;
+    const char *topic;
+    char *json;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&s", hudic_py_to_table, &table, &topic)) return NULL;
+    WITHOUT_GIL(hudic_table_describe(table, topic, &json, &err));
+    return json ? hudic_py_text(json) : hudic_py_raise(&err);
+}
+
+static PyObject *explain_record(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_table *table;
+    hudic_options *options;
+    hudic_filter *key;
+    char *json;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", hudic_py_to_table, &table, hudic_py_to_filter, &key,
+                          hudic_py_to_options, &options))
+        return NULL;
+    WITHOUT_GIL(hudic_table_why(table, key, options, &json, &err));
+    return json ? hudic_py_text(json) : hudic_py_raise(&err);
+}
+
+static PyObject *description_to_text(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const char *json;
+    char *text;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "s", &json)) return NULL;
+    hudic_description_to_text(json, &text, &err);
+    return text ? hudic_py_text(text) : hudic_py_raise(&err);
+}
+
+static PyObject *plan_table(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_table *table;
+    PyObject *parts;
+    hudic_query query;
+    hudic_plan *plan;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&O", hudic_py_to_table, &table, &parts) ||
+        !hudic_py_query(parts, &query))
+        return NULL;
+    WITHOUT_GIL(hudic_table_plan(table, &query, &plan, &err));
+    free((void *)query.columns);
+    return plan ? hudic_py_handle(PLAN_HANDLE, plan) : hudic_py_raise(&err);
+}
+
+static PyObject *slice_sizes(PyObject *Py_UNUSED(module), PyObject *handle) {
+    hudic_plan *plan;
+    if (!hudic_py_to_plan(handle, &plan)) return NULL;
+    size_t count = hudic_plan_slice_count(plan);
+    PyObject *sizes = PyList_New((Py_ssize_t)count);
+    for (size_t i = 0; sizes && i < count; i++) {
+        PyObject *size = PyLong_FromUnsignedLongLong(hudic_plan_slice_bytes(plan, i));
+        if (!size || PyList_SetItem(sizes, (Py_ssize_t)i, size) != 0) Py_CLEAR(sizes);
+    }
+    return sizes;
+}
+
+static PyObject *serialize_slices(const hudic_plan *plan, const size_t *slices, size_t count) {
+    uint8_t *bytes;
+    size_t size;
+    hudic_error err;
+    if (hudic_plan_serialize(plan, slices, count, &bytes, &size, &err) != HUDIC_OK)
+        return hudic_py_raise(&err);
+    PyObject *result = PyBytes_FromStringAndSize((const char *)bytes, (Py_ssize_t)size);
+    hudic_free(bytes);
+    return result;
+}
+
+static PyObject *serialize_plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_plan *plan;
+    PyObject *chosen;
+    if (!PyArg_ParseTuple(arguments, "O&O!", hudic_py_to_plan, &plan, &PyList_Type, &chosen))
+        return NULL;
+    size_t count = (size_t)PyList_Size(chosen), *slices = calloc(count + 1, sizeof *slices);
+    if (!slices) return PyErr_NoMemory();
+    for (size_t i = 0; i < count && !PyErr_Occurred(); i++)
+        slices[i] = PyLong_AsSize_t(PyList_GetItem(chosen, (Py_ssize_t)i));
+    PyObject *result = PyErr_Occurred() ? NULL : serialize_slices(plan, slices, count);
+    free(slices);
+    return result;
+}
+
+static PyObject *deserialize_plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    const uint8_t *bytes;
+    Py_ssize_t size;
+    hudic_options *options;
+    hudic_plan *plan;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "y#O&", &bytes, &size, hudic_py_to_options, &options))
+        return NULL;
+    WITHOUT_GIL(hudic_plan_deserialize(bytes, (size_t)size, options, &plan, &err));
+    return plan ? hudic_py_handle(PLAN_HANDLE, plan) : hudic_py_raise(&err);
+}
+
+PyMethodDef hudic_py_table_functions[] = {
+    {"make_options", make_options, METH_VARARGS, NULL},
+    {"open_table", open_table, METH_VARARGS, NULL},
+    {"table_schema", table_schema, METH_O, NULL},
+    {"column_names", column_names, METH_O, NULL},
+    {"describe_table", describe_table, METH_VARARGS, NULL},
+    {"explain_record", explain_record, METH_VARARGS, NULL},
+    {"description_to_text", description_to_text, METH_VARARGS, NULL},
+    {"plan_table", plan_table, METH_VARARGS, NULL},
+    {"slice_sizes", slice_sizes, METH_O, NULL},
+    {"serialize_plan", serialize_plan, METH_VARARGS, NULL},
+    {"deserialize_plan", deserialize_plan, METH_VARARGS, NULL},
+    {0}};

@@ -1,0 +1,318 @@
+"""The Python package: tables, scans, filters, keys and file systems."""
+
+import datetime as dt
+import os
+import pickle
+import shutil
+from decimal import Decimal
+
+import duckdb
+import fsspec
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.fs
+import pyarrow.parquet as pq
+import pytest
+
+import conform
+import hudic
+from harness import ROOT, TABLES, answer, assert_same_rows
+from tablemaker import Table
+
+TRIPS = ROOT / "examples" / "trips"
+SWITCHES = {"--read-optimized": "read_optimized", "--cdc": "cdc"}
+
+
+def ids(scan):
+    return sorted(scan.to_arrow()["id"].to_pylist())
+
+
+def scan_of_flags(path, flags):
+    words, arguments, options = iter(flags), {}, {}
+    for flag in words:
+        if flag in SWITCHES:
+            arguments[SWITCHES[flag]] = True
+        elif flag == "--set":
+            options.update([next(words).split("=", 1)])
+        else:
+            arguments[flag.removeprefix("--").replace("-", "_")] = next(words)
+    return hudic.open(path, rule=arguments.pop("rule", None), options=options).scan(meta=True, **arguments)
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_rows_are_sparks(corpus, name):
+    for case in conform.table_cases(corpus(name).parent, ["core", "rules", "query"]):
+        if isinstance(case.expected, str):
+            with pytest.raises(hudic.HudicError, match=f"(?i){case.expected}"):
+                scan_of_flags(case.path, case.flags).to_arrow()
+            continue
+        scan = scan_of_flags(case.path, case.flags)
+        schema, rows = scan.schema, scan.to_arrow()
+        parts = pa.concat_tables(pickle.loads(pickle.dumps(part)).to_arrow() for part in scan.split(2))
+        assert (case.name, conform.difference(case, rows), conform.difference(case, parts)) == (case.name, None, None)
+        assert rows.schema == schema
+        assert scan.count() == len(rows)
+
+
+def test_a_table_describes_itself():
+    table = hudic.open(TRIPS)
+    assert (table.key_fields, table.ordering_fields, table.info()["type"]) == (["id"], ["ts"], "MERGE_ON_READ")
+    assert table.schema.names == table.columns == table.scan(meta=True).columns
+    assert [instant["operation"] for instant in table.history()] == ["UPSERT"] * 3 + ["DELETE"]
+    assert [partition["path"] for partition in table.partitions()] == ["city=lisbon", "city=oslo"]
+    assert [file["kind"] for file in table.files()] == ["base", "log", "log"] * 2
+    assert [file["bytes"] for file in table.files()] == [
+        (TRIPS / file["path"]).stat().st_size for file in table.files()
+    ]
+    plan = table.scan(where=("city", "=", "oslo")).explain()
+    assert plan["partitions_pruned"] == 1 and "city=oslo" in str(plan)
+    assert "20261225093923984" in str(table.why("t1"))
+
+
+@pytest.mark.parametrize("where", [None, "id is null"])
+@pytest.mark.parametrize("name", ["types_v9", "types_v6"])
+def test_every_library_gets_every_type(corpus, name, where):
+    scan = hudic.open(corpus(name)).scan(where=where)
+    rows = scan.to_arrow()
+    assert (len(rows) == 0) == bool(where)
+    assert pa.table(scan).schema == pa.schema(scan) == rows.schema
+    assert_same_rows(pa.table(scan), rows)
+    assert scan.to_pandas().shape == rows.shape
+    for frame in (scan.to_polars(), scan.to_polars_lazy().collect()):
+        assert frame.sort("id").equals(pl.DataFrame(rows).sort("id")) and frame.schema == pl.DataFrame(rows).schema
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as engine:
+        assert scan.to_duckdb(engine).types == engine.from_arrow(rows).types
+        assert_same_rows(scan.to_duckdb(engine).to_arrow_table(), engine.from_arrow(rows).to_arrow_table())
+        twice = "select (select count(*) from scan), (select count(*) from scan)"
+        assert engine.sql(twice).fetchall() == [(len(rows), len(rows))]
+
+
+def test_nullable_integers_stay_integers_in_pandas(tmp_path):
+    big = 2**60 + 1
+    pq.write_table(pa.table({"n": [big, None], "b": [True, None], "l": [[big, None], []]}), tmp_path / "t.parquet")
+    frame = hudic.open(tmp_path / "t.parquet").scan().to_pandas()
+    assert (frame.dtypes["n"], frame.dtypes["b"]) == (pd.Int64Dtype(), pd.BooleanDtype())
+    assert int(frame["n"][0]) == int(frame["l"][0][0]) == big
+
+
+@pytest.fixture(scope="module")
+def typed(tmp_path_factory):
+    columns = {
+        "id": [0, 1, 2],
+        "s": ["it's", "x' or '1'='1", None],
+        "y": [b"\0", b"\xff", None],
+        "b": [True, False, None],
+        "f": [0.5, float("nan"), None],
+        "m": pa.array([Decimal("0.01"), Decimal("10") ** 25, None], pa.decimal128(30, 2)),
+        "d": [dt.date(1969, 12, 31), dt.date(2026, 1, 2), None],
+        "t": pa.array([0, 1, None], pa.timestamp("us", "UTC")),
+        "ns": pa.array([0, 1, None], pa.timestamp("ns")),
+        "at": [{"city": "Oslo"}, {"city": "Rome"}, None],
+        "a.b": [1, 2, None],
+    }
+    path = tmp_path_factory.mktemp("typed") / "t.parquet"
+    pq.write_table(pa.table(columns), path)
+    return hudic.open(path)
+
+
+@pytest.mark.parametrize(
+    ("where", "expected"),
+    [
+        (("s", "=", "it's"), [0]),
+        (["s", "==", "x' or '1'='1"], [1]),
+        (("s", "NOT  LIKE", "it%"), [1]),
+        (("s", "is", None), [2]),
+        (("b", "is not", True), [1, 2]),
+        (("y", ">", b"\0"), [1]),
+        (("f", ">", 1e300), [1]),
+        (("m", "=", Decimal("0.014")), []),
+        (("m", "=", 10**25), [1]),
+        (("d", "<", dt.date(1970, 1, 1)), [0]),
+        (("d", "=", np.datetime64("2026-01-02")), [1]),
+        (("t", ">", dt.datetime(1970, 1, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=1)))), [1]),
+        (("t", "=", dt.datetime(1970, 1, 1)), [0]),
+        (("ns", "=", pd.Timestamp(1)), [1]),
+        (("ns", "=", np.datetime64(1, "ns")), [1]),
+        (("at.city", "!=", "Oslo"), [1]),
+        ((("at", "city"), "=", "Oslo"), [0]),
+        (("a.b", "=", 2), [1]),
+        (("id", "in", np.array([0, 2])), [0, 2]),
+        (("id", "in", pa.array([1])), [1]),
+        (("id", "in", []), []),
+        (("id", "not in", {1}), [0, 2]),
+        (("id", "between", (1, 5)), [1, 2]),
+        ([], [0, 1, 2]),
+        ([("id", ">", 0), ("id", "<", 2)], [1]),
+        ([[("id", "=", 0)], [("id", ">", 0), ("s", "is", None)]], [0, 2]),
+    ],
+    ids=str,
+)
+def test_tuples_are_typed_filters(typed, where, expected):
+    scan = typed.scan(["id"], where)
+    assert ids(scan) == ids(pickle.loads(pickle.dumps(scan))) == expected
+    assert repr(scan).startswith("<hudic.Scan")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"where": ("id", "~", 1)}, "unknown operator"),
+        ({"where": ("id", "=", None)}, "use 'is'"),
+        ({"where": ("id", "in", "abc")}, "list of values"),
+        ({"where": ("id", "=", object())}, "type object"),
+        ({"where": ("id", "=", np.array([1]))}, "type ndarray"),
+        ({"where": [("id", "=")]}, "tuples"),
+        ({"where": "id >"}, "filter"),
+        ({"where": ("idd", "=", 1)}, "idd"),
+        ({"columns": "id"}, "list of names"),
+        ({"limit": -1}, "count of rows"),
+        ({"options": {"hudic.thread": 1}}, "hudic.threads"),
+    ],
+    ids=str,
+)
+def test_wrong_queries_say_why(typed, arguments, message):
+    with pytest.raises(hudic.InvalidArgument, match=message):
+        typed.scan(**arguments).count()
+
+
+def test_failures_have_their_classes(corpus, corpus_copy, tmp_path):
+    with pytest.raises(hudic.TableNotFound) as caught:
+        hudic.open(tmp_path / "nothing")
+    assert repr(pickle.loads(pickle.dumps(caught.value))) == repr(caught.value)
+    with pytest.raises(hudic.UnknownRule, match="AcmePayload"):
+        hudic.open(corpus("own_payload_v6")).scan().to_arrow()
+    with pytest.raises(hudic.MemoryLimit):
+        hudic.open(TRIPS).scan(memory_limit="1K").to_arrow()
+    damaged = corpus_copy("copy_on_write_v9")
+    file = damaged / hudic.open(damaged).files()[0]["path"]
+    file.write_bytes(bytes(file.stat().st_size))
+    with pytest.raises(hudic.CorruptFile, match=file.name):
+        hudic.open(damaged).scan().to_arrow()
+    with pytest.raises(OSError, match=file.name):
+        pa.table(hudic.open(damaged).scan())
+
+
+def test_times_may_be_pythons():
+    table = hudic.open(TRIPS)
+    first = table.scan(as_of="20261225093918653").to_arrow()
+    assert len(first) == 6
+    for time in (20261225093918653, dt.datetime(2026, 12, 25, 9, 39, 18, 653000)):
+        assert_same_rows(table.scan(as_of=time).to_arrow(), first)
+    assert table.scan(as_of=dt.date(2026, 12, 26)).count() == 5
+
+
+def test_a_snapshot_stays_until_refresh(tmp_path, monkeypatch):
+    made = Table(tmp_path / "t", [("n", "long")])
+    made.write_base([{"id": "a", "n": 1}])
+    monkeypatch.chdir(tmp_path)
+    table = hudic.open("t")
+    monkeypatch.chdir("/")
+    before, sent = table.scan(), pickle.dumps(table.scan())
+    made.write_log([{"id": "b", "n": 2}])
+    assert ids(table.scan()) == ["a"]
+    table.refresh()
+    assert (ids(table.scan()), ids(before), ids(pickle.loads(sent))) == (["a", "b"], ["a"], ["a"])
+    with pytest.raises(TypeError, match="snapshot"):
+        pickle.dumps(table)
+
+
+@pytest.mark.parametrize("name", ["history_event_v9", "no_meta_fields_v9", "no_meta_fields_two_keys_v9"])
+def test_keys_in_every_form(corpus, name):
+    table = hudic.open(corpus(name))
+    wanted = table.scan(meta=True).to_arrow().slice(1, 2)
+    by_field = wanted.select(table.key_fields).to_pylist()
+    forms = [by_field, [tuple(key.values()) for key in by_field]]
+    forms += [wanted[table.key_fields[0]].to_pylist()] * (len(table.key_fields) == 1)
+    forms += [wanted[column].to_pylist() for column in table.columns if column == "_hoodie_record_key"]
+    for keys in forms:
+        assert_same_rows(table.get(keys, meta=True).to_arrow(), wanted)
+    assert (table.get(by_field[0]).count(), table.get([]).count()) == (1, 0)
+    with pytest.raises(hudic.InvalidArgument, match="key fields"):
+        table.get([by_field[0] | {"other": 1}])
+
+
+def test_writing_a_file(tmp_path):
+    scan = hudic.open(TRIPS).scan()
+    scan.write(tmp_path / "out.parquet")
+    assert_same_rows(pq.read_table(tmp_path / "out.parquet"), scan.to_arrow())
+    with pytest.raises(hudic.InvalidArgument):
+        scan.write(tmp_path / "out.txt", "prose")
+
+
+def test_views_show_the_query_and_no_secret(tmp_path):
+    shutil.copytree(TRIPS, tmp_path / "<b>")
+    table = hudic.open(tmp_path / "<b>", storage_options={"aws_secret_access_key": "hush"})
+    scan = table.scan(
+        ["id"], [("fare", ">", 20), ("city", "in", ["oslo"])], limit=3, options={"aws_session_token": "hush"}
+    )
+    assert repr(scan).endswith("""<b>' columns=['id'] where="and(fare > 20, in(city, 'oslo'))" limit=3>""")
+    assert "MERGE_ON_READ" in repr(table) and "rider" in table._repr_html_()
+    assert "hush" not in repr(table) + repr(scan) + repr(vars(table))
+    for page in (table._repr_html_(), scan._repr_html_()):
+        assert "hush" not in page and "<b>" not in page
+
+
+def test_pickles_take_no_secret_from_the_environment(monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hush")
+    assert b"hush" not in pickle.dumps(hudic.open(TRIPS).scan().split(2))
+
+
+def test_the_progress_bar_is_optional(capsys):
+    table = hudic.open(TRIPS)
+    table.scan().to_arrow()
+    assert capsys.readouterr().err == ""
+    table.scan(progress=True).to_arrow()
+    assert "100%  5 rows" in capsys.readouterr().err
+
+
+def in_memory(table):
+    memory = fsspec.filesystem("memory")
+    root = f"/{table.parent.name}"
+    memory.pipe({f"{root}/{file.relative_to(table)}": file.read_bytes() for file in table.rglob("*") if file.is_file()})
+    return f"memory:/{root}", memory
+
+
+FILE_SYSTEMS = {
+    "fsspec": lambda table: (table, fsspec.filesystem("file")),
+    "fsspec memory": in_memory,
+    "pyarrow": lambda table: (table.as_uri(), pa.fs.LocalFileSystem()),
+    "pyarrow subtree": lambda table: ("table", pa.fs.SubTreeFileSystem(str(table.parent), pa.fs.LocalFileSystem())),
+}
+
+
+@pytest.mark.parametrize("name", ["partitions_encoded_v9", "history_event_v6"])
+@pytest.mark.parametrize("kind", FILE_SYSTEMS)
+def test_reading_through_a_file_system(corpus, kind, name):
+    path, filesystem = FILE_SYSTEMS[kind](corpus(name))
+    table = hudic.open(path, filesystem=filesystem)
+    scan = table.scan(meta=True, threads=3)
+    for rows in (scan.to_arrow(), pa.table(scan), pickle.loads(pickle.dumps(scan)).to_arrow()):
+        assert_same_rows(rows, answer(corpus(name)))
+    base = next(file["path"] for file in table.files() if file["kind"] == "base")
+    assert hudic.open(f"{path}/{base}", filesystem=filesystem).scan().count() > 0
+    with pytest.raises(hudic.TableNotFound):
+        hudic.open(f"{path}-not", filesystem=filesystem)
+
+
+@pytest.mark.parametrize(
+    ("fault", "raised", "message"),
+    [
+        (PermissionError("no ticket"), hudic.AccessDenied, "no ticket"),
+        (RuntimeError("it \0 broke \udc80"), hudic.StorageError, "RuntimeError: it"),
+        (b"", hudic.StorageError, "and got 0"),
+        (KeyboardInterrupt(), KeyboardInterrupt, None),
+    ],
+)
+def test_a_failing_file_system(fault, raised, message):
+    class Failing(fsspec.get_filesystem_class("file")):
+        def cat_file(self, path, **range):
+            if os.path.splitext(path)[1] != ".parquet":
+                return super().cat_file(path, **range)
+            if isinstance(fault, bytes):
+                return fault
+            raise fault
+
+    with pytest.raises(raised, match=message):
+        hudic.open(TRIPS, filesystem=Failing()).scan(threads=1).to_arrow()
