@@ -101,6 +101,16 @@ def test_a_record_that_loses_is_read_too(table):
     assert_faults(verify(table)[0], [(loser, "UTF-8")])
 
 
+def test_an_ordering_value_that_the_rule_cannot_use(tmp_path):
+    payload = "org.apache.hudi.common.model.debezium.MySqlDebeziumAvroPayload"
+    fields = [("_event_seq", "string"), ("_change_operation_type", "string")]
+    table = Table(tmp_path, fields, version=6, properties={"hoodie.compaction.payload.class": payload})
+    table.write_base([{"id": "a", "_event_seq": "000001.5", "_change_operation_type": "c"}])
+    log = table.write_log([{"id": "a", "_event_seq": "0000p2.5", "_change_operation_type": "u"}])
+    assert "FILE.POSITION" in failure("scan", table)
+    assert_faults(verify(table)[0], [(log, "FILE.POSITION")])
+
+
 def test_each_bad_block_is_a_fault(table):
     base = table.write_base(rows())
     instant, base_instant = table.next_instant(), base.stem.split("_")[-1]

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "merge/versions.h"
 #include "reader/chunk.h"
 
 static const hudic_field fault_columns[] = {{.name = "file", .type = HUDIC_TYPE_STRING},
@@ -114,13 +115,19 @@ static hudic_status open_sound_files(check_job *job, hudic_scratch *scratch, hud
 
 /* ---- Reading ---- */
 
-static hudic_status count_records(void *state, hudic_chunk *chunk, hudic_error *err) {
-    (void)err;
-    ((check_job *)state)->records += chunk->rows.length;
-    return HUDIC_OK;
+/* A value can decode, and still be one that the rule cannot order by. */
+static hudic_status check_versions(void *state, hudic_chunk *chunk, hudic_error *err) {
+    check_job *job = state;
+    hudic_versions versions;
+    hudic_status status =
+        hudic_versions_prepare(job->reading->ctx, job->reading->merger->fold, chunk->kind,
+                               &chunk->rows, chunk->flags, &versions, err);
+    hudic_versions_release(&versions);
+    job->records += chunk->rows.length;
+    return hudic_source_blame(chunk->source, status, err);
 }
 
-/* Keys matter only where there are logs to meet. */
+/* Keys and ordering values matter only where there are logs to meet. */
 static hudic_status read_base_item(check_job *job, hudic_scratch *scratch, void **lane, size_t item,
                                    hudic_error *err) {
     const hudic_reading *reading = job->reading;
@@ -133,13 +140,14 @@ static hudic_status read_base_item(check_job *job, hudic_scratch *scratch, void 
     if (job->slice.block_count) {
         status = hudic_chunk_read(&job->pass, base, scratch, first, rows.count, reading->result_set,
                                   &chunk, err);
+        if (status == HUDIC_OK) status = check_versions(job, &chunk, err);
     } else {
         status = hudic_batch_init(reading->ctx, &reading->schema, rows.count, &chunk.rows, err);
         if (status == HUDIC_OK)
             status = hudic_source_read(reading->ctx, base, scratch, &rows, reading->result_set,
                                        &chunk.rows, err);
+        job->records += rows.count;
     }
-    if (status == HUDIC_OK) job->records += rows.count;
     hudic_chunk_release(&chunk);
     return status;
 }
@@ -167,7 +175,7 @@ static hudic_status read_step(hudic_job *self, hudic_worker *worker, void **lane
     if (item >= job->base_items)
         status =
             hudic_block_read(&job->pass, &job->slice.blocks[item - job->base_items],
-                             &worker->scratch, job->reading->result_set, count_records, job, err);
+                             &worker->scratch, job->reading->result_set, check_versions, job, err);
     else if (item < job->first_bad_item)
         status = read_base_item(job, &worker->scratch, lane, item, err);
     return hudic_is_fault(status) ? keep_message(job, item, err) : status;
