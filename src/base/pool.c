@@ -1,28 +1,13 @@
 #include "base/pool.h"
 
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-/* Recycling and rounding would hide faults from a sanitizer. */
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#ifndef SANITIZED
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) ||                               \
-    __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED 1
-#else
-#define SANITIZED 0
-#endif
-#endif
 
 #define UNIT ((size_t)4 << 10)
 #define HUGE_PAGE ((size_t)2 << 20)
 #define REGION ((size_t)16 << 20)
 #define UNITS (REGION / UNIT)
 #define WORDS_OF_A_PAGE (HUGE_PAGE / UNIT / 64)
-#define SMALLEST ((size_t)16 << 10) /* up to here, malloc recycles well enough */
 #define LARGEST (REGION / 4)
 #define REGIONS_SEARCHED 16 /* so that a host that keeps every batch does not slow the search */
 
@@ -35,12 +20,8 @@ struct hudic_region {
 };
 typedef struct hudic_region region;
 
-static bool is_mapped(const hudic_pool *pool, size_t size) {
-    return !SANITIZED && pool && !pool->allocator.allocate && size > SMALLEST;
-}
-
 size_t hudic_pool_round(size_t size) {
-    return SANITIZED || size <= SMALLEST ? size : (size + UNIT - 1) / UNIT * UNIT;
+    return (size + UNIT - 1) / UNIT * UNIT;
 }
 
 /* The first `small_bytes` are left to small pages. */
@@ -155,9 +136,6 @@ static void *cut_block(hudic_pool *pool, size_t units) {
 }
 
 void *hudic_pool_take(hudic_pool *pool, size_t size, size_t room) {
-    if (pool && pool->allocator.allocate)
-        return pool->allocator.allocate(pool->allocator.data, size);
-    if (!is_mapped(pool, size)) return malloc(size);
     pthread_mutex_lock(&pool->lock);
     void *block = size <= LARGEST ? cut_block(pool, size / UNIT) : NULL;
     trim(pool, room);
@@ -178,11 +156,7 @@ static void return_block(hudic_pool *pool, uint8_t *block, size_t units) {
 }
 
 void hudic_pool_give(hudic_pool *pool, void *block, size_t size) {
-    if (pool && pool->allocator.allocate)
-        pool->allocator.deallocate(pool->allocator.data, block, size);
-    else if (!is_mapped(pool, size))
-        free(block);
-    else if (size <= LARGEST)
+    if (size <= LARGEST)
         return_block(pool, block, size / UNIT);
     else
         munmap(block, size);

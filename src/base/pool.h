@@ -9,7 +9,6 @@
 #include "base/error.h"
 
 typedef struct {
-    hudic_allocator allocator; /* zeroed: the system's. A host's does its own recycling. */
     pthread_mutex_t lock;
     struct hudic_region *regions; /* the most recently used first */
     size_t idle_bytes;            /* of huge pages that are resident and wholly free */
@@ -19,7 +18,7 @@ typedef struct {
 /* The size to ask for, given the size that is needed. */
 size_t hudic_pool_round(size_t size);
 
-/* A NULL pool keeps nothing. `room` is how much may stay idle after this block is taken. */
+/* `room` is how much may stay idle after this block is taken. */
 void *hudic_pool_take(hudic_pool *pool, size_t size, size_t room);
 void hudic_pool_give(hudic_pool *pool, void *block, size_t size);
 

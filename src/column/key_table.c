@@ -20,6 +20,10 @@ typedef struct {
 /* Keys are copied into pages that never move, each after its 32-bit size. */
 #define LARGEST_PAGE 250000
 
+/* While a table is small, a bit for each key turns most others away before they are hashed. */
+#define SIEVE_BITS 4096
+#define MOST_SIEVED_KEYS 128
+
 struct hudic_key_table {
     hudic_context *ctx;
     cell *cells;
@@ -28,6 +32,7 @@ struct hudic_key_table {
     hudic_arena pages;
     uint8_t *free_at;
     size_t free_size, next_page_size;
+    uint64_t sieve[SIEVE_BITS / 64];
 };
 
 static uint8_t secret[XXH3_SECRET_SIZE_MIN];
@@ -85,6 +90,17 @@ size_t hudic_key_table_count(const hudic_key_table *table) {
 
 static hudic_bytes key_at(const hudic_column *keys, size_t width, size_t row) {
     return width ? (hudic_bytes){keys->values + row * width, width} : hudic_column_bytes(keys, row);
+}
+
+static size_t sieve_bit(hudic_bytes key) {
+    uint64_t mixed = key.size;
+    if (key.size >= 8) {
+        mixed += hudic_load_le64(key.data) * 31 + hudic_load_le64(key.data + key.size - 8);
+    } else {
+        for (size_t i = 0; i < key.size; i++)
+            mixed = mixed << 8 | key.data[i];
+    }
+    return (mixed ^ mixed >> 32) * UINT64_C(0x9e3779b97f4a7c15) / (UINT64_MAX / SIEVE_BITS + 1);
 }
 
 static void hash_group(const hudic_key_table *table, const hudic_column *keys, size_t width,
@@ -150,6 +166,8 @@ static bool store_key(hudic_key_table *table, hudic_bytes key) {
     }
     memcpy(table->free_at, &size, sizeof size);
     memcpy(table->free_at + sizeof size, key.data, key.size);
+    if (table->count < MOST_SIEVED_KEYS)
+        table->sieve[sieve_bit(key) / 64] |= UINT64_C(1) << sieve_bit(key) % 64;
     table->keys[table->count++] = table->free_at;
     table->free_at += needed;
     table->free_size -= needed;
@@ -180,9 +198,20 @@ hudic_status hudic_key_table_add(hudic_key_table *table, const hudic_column *key
     return HUDIC_OK;
 }
 
+static uint32_t find_sieved(const hudic_key_table *table, hudic_bytes key) {
+    size_t bit = sieve_bit(key);
+    if (!(table->sieve[bit / 64] >> bit % 64 & 1)) return HUDIC_NO_KEY;
+    return probe(table, key, (uint32_t)hash_of(key))->number_from_one - 1;
+}
+
 void hudic_key_table_find(const hudic_key_table *table, const hudic_column *keys,
                           uint32_t *numbers) {
     size_t width = hudic_type_width(keys->field->type);
+    if (table->count <= MOST_SIEVED_KEYS) {
+        for (size_t row = 0; row < keys->length; row++)
+            numbers[row] = find_sieved(table, key_at(keys, width, row));
+        return;
+    }
     for (size_t first = 0; first < keys->length; first += GROUP) {
         size_t count = HUDIC_MIN(keys->length - first, GROUP);
         uint32_t hashes[GROUP];

@@ -1,12 +1,12 @@
-/* The pool is turned off under sanitizers, which the other tests run with, so it is compiled here
- * with recycling on. */
-#define SANITIZED 0
-#include "base/pool.c" // NOLINT(bugprone-suspicious-include)
-
+/* Contexts do not recycle memory under sanitizers, so the pool and the shards are tested alone. */
+#include "base/pool.h"
+#include "base/shard.h"
 #include "support/decoding.h"
 #include "support/parquet_sample.h"
 
 #define BLOCKS 200
+#define UNIT ((size_t)4096)
+#define HUGE_PAGE ((size_t)2 << 20)
 
 static hudic_pool new_pool(size_t most_idle_bytes) {
     return (hudic_pool){.lock = PTHREAD_MUTEX_INITIALIZER, .most_idle_bytes = most_idle_bytes};
@@ -37,7 +37,7 @@ static void test_blocks_never_overlap_and_all_memory_returns(void **state) {
 
 static void test_freed_neighbours_serve_a_larger_block(void **state) {
     (void)state;
-    hudic_pool pool = new_pool(REGION);
+    hudic_pool pool = new_pool(HUGE_PAGE);
     void *first = hudic_pool_take(&pool, 10 * UNIT, SIZE_MAX);
     void *second = hudic_pool_take(&pool, 10 * UNIT, SIZE_MAX);
     hudic_pool_give(&pool, first, 10 * UNIT);
@@ -50,10 +50,26 @@ static void test_freed_neighbours_serve_a_larger_block(void **state) {
     assert_null(pool.regions);
 }
 
+static void test_a_shard_reuses_blocks_of_every_size(void **state) {
+    (void)state;
+    hudic_shard shard = {.lock = PTHREAD_MUTEX_INITIALIZER, .spare_room = HUGE_PAGE};
+    for (size_t needed = 1; needed <= HUDIC_SHARD_LARGEST; needed++) {
+        size_t size = hudic_shard_round(needed);
+        assert_in_range(size, needed, HUDIC_MAX(needed + needed / 4, 160));
+        uint8_t *block = hudic_shard_take(&shard, size);
+        block[size - 1] = 1;
+        hudic_shard_give(&shard, block, size);
+        assert_ptr_equal(hudic_shard_take(&shard, size), block);
+        hudic_shard_give(&shard, block, size);
+    }
+    hudic_shard_drain(&shard);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_blocks_never_overlap_and_all_memory_returns),
         cmocka_unit_test(test_freed_neighbours_serve_a_larger_block),
+        cmocka_unit_test(test_a_shard_reuses_blocks_of_every_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
