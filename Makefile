@@ -5,12 +5,15 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 RACE_FLAGS ?=
+FUZZ_SECONDS ?= 60
+FUZZ_TARGETS ?= $(patsubst fuzz/fuzz_%.c,%,$(wildcard fuzz/fuzz_*.c))
 HUDIC_CACHE ?= $(HOME)/.cache/hudic
 
 BIN := build/venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n $(JOBS)
 CTEST := ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
-SANITIZED := -DHUDIC_TESTS=ON -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS_DEBUG=-O1 -g1'
+LIGHTLY_OPTIMISED := -DCMAKE_BUILD_TYPE=Debug '-DCMAKE_C_FLAGS_DEBUG=-O1 -g1'
+SANITIZED := -DHUDIC_TESTS=ON $(LIGHTLY_OPTIMISED)
 MEMORY_SANITIZERS := address,undefined
 # Older sanitizers crash at random under the address layouts of newer kernels.
 FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
@@ -25,7 +28,7 @@ configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) \
 install_requirements = scripts/install-packages python && python3 -m venv $(1) && \
 	$(1)/bin/pip install --quiet --no-compile --disable-pip-version-check -r $(2) && touch $(1)/installed
 
-.PHONY: all python wheel demo test test-c test-threads test-python lint format bench install clean
+.PHONY: all python wheel demo test test-c test-threads test-python fuzz lint format bench install clean
 .NOTPARALLEL:
 
 all:
@@ -65,6 +68,14 @@ test-threads:
 	@$(call configure,build/tsan,$(SANITIZED) -DHUDIC_SANITIZE=thread)
 	@cmake --build build/tsan -j $(JOBS) --target thread_tests
 	cd build/tsan && $(FIXED_LAYOUT) $(CTEST) -R threads
+
+fuzz: all build/venv/installed
+	@scripts/install-packages fuzz
+	@CC=clang $(call configure,build/fuzz,$(LIGHTLY_OPTIMISED) -DHUDIC_FUZZ=ON \
+		-DHUDIC_SANITIZE=$(MEMORY_SANITIZERS))
+	@cmake --build build/fuzz -j $(JOBS) --target $(addprefix fuzz_,$(FUZZ_TARGETS))
+	$(BIN)/python -B fuzz/seeds.py build/libhudic.so build/fuzz/seeds
+	@echo $(FUZZ_TARGETS) | xargs -n 1 -P $(JOBS) $(FIXED_LAYOUT) fuzz/run build/fuzz $(FUZZ_SECONDS)
 
 lint: build/venv/installed
 	@scripts/install-packages build optional lint

@@ -4,8 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifdef HUDIC_FUZZING /* a block for each allocation, so that the sanitizer sees where it ends */
+#define FIRST_BLOCK 0
+#define LARGEST_BLOCK 0
+#else
 #define FIRST_BLOCK 2048
 #define LARGEST_BLOCK 65000
+#endif
 
 struct hudic_arena_block {
     struct hudic_arena_block *older;

@@ -1,0 +1,21 @@
+/* hoodie.properties. */
+#include "support/harness.h"
+#include "table/config.h"
+#include "table/names.h"
+
+static bool is_text(const char *text) {
+    return hudic_is_utf8((const uint8_t *)text, strlen(text));
+}
+
+hudic_status fuzz_target(fuzz_run *run) {
+    hudic_properties properties;
+    HUDIC_TRY(hudic_properties_parse(&run->arena, run->input, &properties, run->err));
+    for (size_t i = 0; i < properties.count; i++)
+        FUZZ_REQUIRE(is_text(properties.items[i].key) && is_text(properties.items[i].value));
+    hudic_config config;
+    fuzz_add_file(run, hudic_bytes_of(HUDIC_PROPERTIES_PATH), run->input);
+    HUDIC_TRY(hudic_config_read(&run->arena, run->store, &config, run->err));
+    FUZZ_REQUIRE(hudic_path_is_inside(config.timeline_folder));
+    FUZZ_REQUIRE(hudic_path_is_inside(config.archive_folder));
+    return HUDIC_OK;
+}

@@ -1,0 +1,253 @@
+"""seeds.py LIBRARY FOLDER: writes the first inputs of each fuzz target into FOLDER/TARGET.
+
+They come from the corpus, the example table and the tests' makers. LIBRARY is libhudic.so, which writes the plans.
+"""
+
+import base64
+import ctypes
+import gzip
+import hashlib
+import io
+import json
+import re
+import shutil
+import struct
+import sys
+import tempfile
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT / "tests"))
+
+import parquetmaker  # noqa: E402
+import tablemaker  # noqa: E402
+
+Files = dict[str, bytes]
+Seeds = Iterator[tuple[str, bytes]]
+
+LARGEST = 100_000
+MOST = {"table": 12, "plan": 24}  # from the corpus; other targets get 40
+MARK = b"\n@@"
+
+FILTERS = [
+    "s = 'abc' or s in ('', 'x', null) and not (n between -1 and 1e3)",
+    "`r`.s like 'a\\\\%_%b' and r.n is not null and l is null",
+    "i <=> null or u >= 18446744073709551615 or f < 1.1 or g <> 'NaN' or m <= -1.10 or b",
+    "d > date '2024-02-29' and t != timestamp '2024-02-29 12:00:00.5+01:00' or d = '2024-02-29'",
+    "n not in (1, 2.5) and s not like '%b' and y = x'6162' and \"s\" > s and f = n and b = true",
+]
+TIMES = [
+    *("earliest", "20240229120000123", "2024-02-29", "2024-02-29T12:00:00.123456789+01:00", "1709208000", "12:30:59.5"),
+    *("CET-1CEST,M3.5.0,M10.5.0/3", "<-03>3<-02>,J60/-2:30,300", "-12.5e-3", "true", "Infinity"),
+]
+ANSWERS = [
+    "206 Partial Content\r\nContent-Range: bytes 10-29/100\r\n\r\n01234567890123456789",
+    "301 Moved\r\nLocation: https://other.invalid/\r\nx-amz-bucket-region: r\r\nRetry-After: 1\r\n\r\n",
+    "400 Bad\r\n\r\n<Error><Code>ExpiredToken</Code><Message>a secret&#xe9;</Message><Region>r</Region></Error>",
+    '403 Forbidden\r\n\r\n{"error":{"code":403,"status":"DENIED","message":"no"},"error_description":"no"}',
+    "200 OK\r\nContent-Length: 9\r\n\r\n<ListBucketResult><EncodingType>url</EncodingType><Contents>"
+    "<Key>t/a%20b+&amp;</Key><Size>1</Size></Contents><CommonPrefixes><Prefix>t/p/</Prefix></CommonPrefixes>"
+    "<IsTruncated>true</IsTruncated><NextContinuationToken>n</NextContinuationToken></ListBucketResult>",
+    '200 OK\r\n\r\n{"items":[{"name":"t/a","size":"1"}],"prefixes":["t/p/"],"nextPageToken":"n"}',
+    '200 OK\r\n\r\n<EnumerationResults a="b"><Blob><Name Encoded="true">t/a%20&#98;</Name><ResourceType>file'
+    "</ResourceType><Content-Length>1</Content-Length></Blob><BlobPrefix><Name>t/p/</Name></BlobPrefix>"
+    "<NextMarker /></EnumerationResults>",
+]
+
+
+def bundle(head: bytes, files: Files) -> bytes:
+    return head + b"".join(MARK + path.encode() + b"\n" + content for path, content in files.items())
+
+
+def take_varint(data: bytes, at: int) -> tuple[int, int]:
+    """The number at `at`, and where it ends."""
+    if data[at] < 128:
+        return data[at], at + 1
+    rest, end = take_varint(data, at + 1)
+    return data[at] & 127 | rest << 7, end
+
+
+def with_small_bloom_filter(parquet: bytes) -> bytes:
+    key = b"org.apache.hudi.bloomfilter\x18"
+    if key not in parquet:
+        return parquet
+    start = parquet.index(key) + len(key)
+    size, end = take_varint(parquet, start)
+    head = struct.pack(">iibi", -1, 3, 1, 64)
+    text = base64.b64encode(head + struct.pack(">iii", 100, 1, 2) + 2 * (head + b"\xff" * 8))
+    cut = parquet[:start] + parquetmaker.varint(len(text)) + text + parquet[end + size : -8]
+    footer_size = int.from_bytes(parquet[-8:-4], "little") - (len(parquet) - 8 - len(cut))
+    return cut + struct.pack("<I", footer_size) + b"PAR1"
+
+
+def unpacked_hfile(hfile: bytes) -> bytes:
+    """The same cells without compression, checksums or schema, any of which would stop most mutations."""
+    out, index, count, info = b"", b"", 0, b""
+
+    def block(magic: bytes, data: bytes) -> bytes:
+        return magic + struct.pack(">iiqbii", len(data), len(data), -1, 0, 0, len(data) + 33) + data
+
+    at = cells = 0
+    while at < len(hfile) - 4096:
+        magic, stored, covered = struct.unpack_from(">8si17xi", hfile, at)
+        data = hfile[at + 33 : at + covered]
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        at += 33 + stored
+        if magic == b"FILEINF2":
+            info = data.replace(b"\x06schema", b"\x06unused")
+        elif magic == b"DATABLK*":
+            key = data[8 : 8 + int.from_bytes(data[:4], "big")]
+            index += struct.pack(">qiB", len(out), len(data) + 33, len(key)) + key
+            out, count = out + block(magic, data), count + 1
+    size, at = take_varint(hfile, len(hfile) - 4096 + 8)
+    for found in re.finditer(rb"\x38([\x00-\x7f])\x40", hfile[at : at + size]):
+        cells = found[1][0]
+    root = block(b"IDXROOT2", index)
+    fields = {1: len(out) + len(root), 2: len(out), 5: count, 7: cells, 8: 1, 12: 2}
+    message = b"".join(bytes([number << 3]) + parquetmaker.varint(value) for number, value in fields.items())
+    trailer = b'TRABLK"$' + bytes([len(message)]) + message
+    return out + root + block(b"FILEINF2", info) + trailer.ljust(4095, b"\0") + b"\3"
+
+
+def from_log(log: bytes) -> Seeds:
+    yield "log", log
+    for found in re.finditer(b"#HUDI#.{8}\0\0\0\1", log, re.DOTALL):
+        stream = io.BytesIO(log[found.end() :])
+        kind, count = struct.unpack(">ii", stream.read(8))
+        header = {}
+        for _ in range(count):
+            key, size = struct.unpack(">ii", stream.read(8))
+            header[key] = stream.read(size)
+        content = stream.read(int.from_bytes(stream.read(8), "big"))
+        if header.get(tablemaker.POSITIONS):
+            yield "roaring", base64.b64decode(header[tablemaker.POSITIONS])
+        if kind == tablemaker.DELETE:
+            yield "deletes", content[3:4] + content[8:]
+        elif kind == tablemaker.AVRO:
+            yield "avro", header[tablemaker.SCHEMA] + MARK + content[12 : 12 + int.from_bytes(content[8:12], "big")]
+
+
+def from_file(path: str, content: bytes) -> Seeds:
+    if path.endswith(".parquet"):
+        yield "parquet", content
+    elif path.endswith(".hfile"):
+        yield from (("hfile", content), ("hfile", unpacked_hfile(content)))
+    elif path.endswith(".properties"):
+        yield from (("properties", content), ("properties", content.decode().encode("utf-16")))
+    elif ".log." in path:
+        yield from from_log(content)
+    elif path.endswith(".schemacommit"):
+        yield "json", content
+    elif path.endswith("commit"):
+        yield "commit", content
+    elif content.startswith(b"Obj\1") and not path.endswith("inflight"):
+        yield "avro", content
+
+
+def serialized_plan(library: ctypes.CDLL, files: Files) -> bytes | None:
+    """Of the first slice, without its checksum, and at the harness's location."""
+    table, plan, data, size = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_size_t()
+    first, one = ctypes.byref(ctypes.c_size_t(0)), ctypes.c_size_t(1)
+    options = ctypes.c_void_p()
+    library.hudic_options_create(ctypes.byref(options), None)
+    library.hudic_options_set(options, b"hudic.verify.files", b"false", None)
+    with tempfile.TemporaryDirectory() as folder:
+        for path, content in files.items():
+            Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, path).write_bytes(content)
+        if (
+            library.hudic_table_open(folder.encode(), options, ctypes.byref(table), None)
+            or library.hudic_table_plan(table, None, ctypes.byref(plan), None)
+            or library.hudic_plan_serialize(plan, first, one, ctypes.byref(data), ctypes.byref(size), None)
+        ):
+            return None
+    stored = ctypes.string_at(data, size.value - 4)
+    length, start = take_varint(stored, 12)
+    return stored[:12] + b"\2m" + stored[start + length - 1 :]
+
+
+def from_table(library: ctypes.CDLL, files: Files, number: int) -> Seeds:
+    for path, content in files.items():
+        yield from from_file(path, content)
+    files = {path: content for path, content in files.items() if not path.startswith(".hoodie/metadata/")}
+    yield "table", bundle(bytes([number]), {p: b"" if p.endswith("inflight") else c for p, c in files.items()})
+    if plan := serialized_plan(library, files):
+        yield from (("plan", plan), ("plan", bundle(plan, {p: c for p, c in files.items() if p.encode() in plan})))
+
+
+def tables() -> Iterator[Files]:
+    trips = ROOT / "examples" / "trips"
+    yield {str(path.relative_to(trips)): path.read_bytes() for path in sorted(trips.rglob("*")) if path.is_file()}
+    for path in sorted((ROOT / "tests" / "corpus").glob("*.zip")):
+        with zipfile.ZipFile(path) as packed:
+            names = [
+                name for name in packed.namelist() if name.startswith("table/") and not name.endswith(("/", ".crc"))
+            ]
+            files = {name.removeprefix("table/"): packed.read(name) for name in names}
+        yield {
+            path: with_small_bloom_filter(data) if path.endswith(".parquet") else data for path, data in files.items()
+        }
+
+
+def small_parquet_files() -> Iterator[bytes]:
+    """A column each, and mostly without compression or checksums, so that mutations reach the decoders."""
+    cases = [(None, kind) for kind in parquetmaker.ENCODED_TYPES["PLAIN"]]
+    cases += [(encoding, kind) for encoding, kinds in parquetmaker.ENCODED_TYPES.items() for kind in kinds]
+    codecs = ["none"] * 18 + ["snappy", "gzip", "zstd", "lz4", "brotli"]
+    for number, (encoding, kind) in enumerate(cases):
+        options = {"data_page_size": 100, "write_batch_size": 20, "row_group_size": 70}
+        options |= {"data_page_version": f"{number % 2 + 1}.0", "write_page_index": number % 3 == 0}
+        options |= {"compression": codecs[number % len(codecs)], "use_deprecated_int96_timestamps": number < 23}
+        table = parquetmaker.random_table([kind], 90, number)
+        yield parquetmaker.write(io.BytesIO(), table, encoding, **options).getvalue()
+
+
+def zone_file() -> bytes:
+    def part(time: str) -> bytes:
+        body = struct.pack(f">2{time}2BiBBiBB", 0, 1711846800, 0, 1, 3600, 0, 0, 7200, 1, 0) + b"CET\0"
+        return b"TZif2" + bytes(15) + struct.pack(">6i", 0, 0, 0, 2, 2, 4) + body
+
+    return part("i") + part("q") + b"\nCET-1CEST,M3.5.0,M10.5.0/3\n"
+
+
+def made_seeds() -> Seeds:
+    yield from (("parquet", data) for data in small_parquet_files())
+    yield from (("parquet", path.read_bytes()) for path in (ROOT / "tests/unit/parquet").glob("[krs]*"))
+    yield from (("filter", text.encode()) for text in FILTERS)
+    yield from (("time", text.encode()) for text in TIMES)
+    yield from (("answer", b"HTTP/1.1 " + text.encode()) for text in ANSWERS)
+    yield "time", zone_file()
+    yield "json", json.dumps({"a": [{"b": "é😀\n", "c": -1.5e9}, {"b": None, "c": [True]}], "d": {"e": []}}).encode()
+    yield "roaring", struct.pack("<QIHHBHHHHH", 1, 0, 12347, 0, 1, 0, 9, 1, 5, 9)
+    yield "roaring", struct.pack("<QIIIHHI", 1, 0, 12346, 1, 0, 4999, 16) + (b"\xff" * 625).ljust(8192, b"\0")
+    yield from from_log(tablemaker.delete_block("1", [("k", (1, "a")), ("l", 1.5), ("m", True), ("n", None)]))
+    for codec in ("null", "deflate"):
+        stats = {"p": [{"path": "p/f_0-0-0_1.parquet", "numWrites": 1}]}
+        commit = tablemaker.commit_file({"partitionToWriteStats": stats, "extraMetadata": {"schema": "{}"}}, codec)
+        yield from (("commit", commit), ("avro", commit))
+
+
+def spread(seeds: set[bytes], most: int) -> list[bytes]:
+    """Evenly from the smallest to the largest, since seeds of one size are mostly alike."""
+    by_size = list({len(seed): seed for seed in sorted(seeds, key=lambda seed: (len(seed), seed))}.values())
+    return by_size[:: len(by_size) // most + 1]
+
+
+def main(library: ctypes.CDLL, folder: Path) -> None:
+    found: dict[str, set[bytes]] = defaultdict(set)
+    for number, files in enumerate(tables()):
+        for target, seed in from_table(library, files, number):
+            if 0 < len(seed) <= LARGEST:
+                found[target].add(seed)
+    chosen = [(target, seed) for target, seeds in found.items() for seed in spread(seeds, MOST.get(target, 40))]
+    shutil.rmtree(folder, ignore_errors=True)
+    for target, seed in [*chosen, *made_seeds()]:
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        (folder / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
+
+
+if __name__ == "__main__":
+    main(ctypes.CDLL(sys.argv[1]), Path(sys.argv[2]))
