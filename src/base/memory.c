@@ -18,8 +18,7 @@
 #endif
 
 #define MOST_IDLE_BYTES ((size_t)24 << 20)
-#define MOST_SPARE_BYTES ((size_t)1 << 20) /* in each shard */
-#define MOST_UNREPORTED (64 << 10)         /* likewise */
+#define MOST_UNREPORTED (64 << 10) /* in each shard */
 #define LARGEST_ALLOCATION (SIZE_MAX >> 2)
 
 struct hudic_context {
@@ -45,6 +44,7 @@ typedef struct {
     atomic_size_t references;
     atomic_bool counted;
     uint8_t shard;
+    uint32_t place; /* in its slab */
 } header;
 
 static header *header_of(const void *memory) {
@@ -79,8 +79,7 @@ static hudic_context *new_context(const hudic_allocator *allocator, hudic_contex
                            .pool = {.lock = PTHREAD_MUTEX_INITIALIZER}};
     ctx->pool.most_idle_bytes = HUDIC_MIN(MOST_IDLE_BYTES, ctx->limit / 8);
     for (size_t i = 0; !parent && i < HUDIC_SHARDS; i++)
-        ctx->shards[i] = (hudic_shard){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                       .spare_room = HUDIC_MIN(MOST_SPARE_BYTES, ctx->limit / 256)};
+        ctx->shards[i] = (hudic_shard){.lock = PTHREAD_MUTEX_INITIALIZER};
     return ctx;
 }
 
@@ -98,9 +97,9 @@ hudic_context *hudic_context_create_child(hudic_context *parent, size_t limit) {
 }
 
 static void drain(hudic_context *ctx) {
+    for (size_t i = 0; i < HUDIC_SHARDS; i++)
+        hudic_shard_drain(&ctx->shards[i], &ctx->pool);
     hudic_pool_drain(&ctx->pool);
-    for (size_t i = 0; !ctx->parent && i < HUDIC_SHARDS; i++)
-        hudic_shard_drain(&ctx->shards[i]);
 }
 
 static void drop_reference(hudic_context *ctx) {
@@ -114,7 +113,7 @@ static void drop_reference(hudic_context *ctx) {
 
 void hudic_context_release(hudic_context *ctx) {
     if (!ctx) return;
-    drain(ctx);
+    if (!ctx->parent) drain(ctx);
     drop_reference(ctx);
 }
 
@@ -196,25 +195,28 @@ static bool recycles(const hudic_context *ctx) {
     return !SANITIZED && ctx && !ctx->allocator.allocate;
 }
 
-static header *take_block(hudic_context *root, unsigned shard, size_t size) {
+static header *take_block(hudic_context *root, unsigned shard, size_t size, uint32_t *place) {
     if (!recycles(root)) return take_plain(&root->allocator, size);
-    if (size <= HUDIC_SHARD_LARGEST) return hudic_shard_take(&root->shards[shard], size);
     size_t used = root->limit == SIZE_MAX ? 0 : root->used;
-    return hudic_pool_take(&root->pool, size, root->limit - HUDIC_MIN(used, root->limit));
+    size_t room = root->limit - HUDIC_MIN(used, root->limit);
+    return size <= HUDIC_SHARD_LARGEST
+               ? hudic_shard_take(&root->shards[shard], &root->pool, size, room, place)
+               : hudic_pool_take(&root->pool, size, room);
 }
 
 static void give_block(hudic_context *root, header *block) {
     if (!recycles(root))
         give_plain(&root->allocator, block, block->size);
     else if (block->size <= HUDIC_SHARD_LARGEST)
-        hudic_shard_give(&root->shards[block->shard], block, block->size);
+        hudic_shard_give(&root->shards[block->shard], &root->pool, block, block->size,
+                         block->place);
     else
         hudic_pool_give(&root->pool, block, block->size);
 }
 
-static header *take_counted(hudic_context *ctx, unsigned shard, size_t size) {
+static header *take_counted(hudic_context *ctx, unsigned shard, size_t size, uint32_t *place) {
     if (!charge(ctx, shard, size)) return NULL;
-    header *block = take_block(ctx->root, shard, size);
+    header *block = take_block(ctx->root, shard, size, place);
     if (!block) {
         ctx->root->refused_need = 0;
         refund(ctx, NULL, shard, size);
@@ -234,10 +236,15 @@ void *hudic_alloc(hudic_context *ctx, size_t count, size_t size) {
     if (recycles(ctx))
         total = total <= HUDIC_SHARD_LARGEST ? hudic_shard_round(total) : hudic_pool_round(total);
     unsigned shard = hudic_shard_index();
-    header *block = ctx ? take_counted(ctx, shard, total) : malloc(total);
+    uint32_t place = 0;
+    header *block = ctx ? take_counted(ctx, shard, total, &place) : malloc(total);
     if (!block) return NULL;
-    *block = (header){
-        .ctx = ctx, .size = total, .references = 1, .counted = true, .shard = (uint8_t)shard};
+    *block = (header){.ctx = ctx,
+                      .size = total,
+                      .references = 1,
+                      .counted = true,
+                      .shard = (uint8_t)shard,
+                      .place = place};
     return block + 1;
 }
 

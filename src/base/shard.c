@@ -1,13 +1,23 @@
 #include "base/shard.h"
 
-#include <stdlib.h>
-
 /* There are four classes for each doubling above this. */
 #define SMALLEST 128
 
-struct hudic_spare_block {
-    struct hudic_spare_block *next;
-};
+#define FEWEST_BLOCKS 4
+#define SMALLEST_SLAB ((size_t)16 << 10)
+
+typedef struct free_block {
+    struct free_block *next;
+} free_block;
+
+/* Blocks of one size follow it. */
+typedef struct hudic_slab {
+    _Alignas(64) struct hudic_slab *previous;
+    struct hudic_slab *next;
+    free_block *freed;
+    size_t size, untouched; /* its own, and where the blocks start that were never used */
+    size_t live;
+} slab;
 
 unsigned hudic_shard_index(void) {
     static atomic_uint threads_seen;
@@ -30,38 +40,75 @@ static size_t class_of(size_t size) {
            ((size - 1) >> step_log2(size)) - 4;
 }
 
-void *hudic_shard_take(hudic_shard *shard, size_t size) {
-    pthread_mutex_lock(&shard->lock);
-    struct hudic_spare_block **list = &shard->spares[class_of(size)], *block = *list;
-    if (block) {
-        *list = block->next;
-        shard->spare_room += size;
-    }
-    pthread_mutex_unlock(&shard->lock);
-    return block ? block : malloc(size);
+static bool is_full(const slab *s, size_t size) {
+    return !s->freed && s->untouched + size > s->size;
 }
 
-void hudic_shard_give(hudic_shard *shard, void *block, size_t size) {
-    pthread_mutex_lock(&shard->lock);
-    if (size <= shard->spare_room) {
-        struct hudic_spare_block **list = &shard->spares[class_of(size)], *spare = block;
-        spare->next = *list;
-        *list = spare;
-        shard->spare_room -= size;
-        block = NULL;
-    }
-    pthread_mutex_unlock(&shard->lock);
-    free(block);
+static void link_slab(slab **list, slab *s) {
+    s->previous = NULL;
+    s->next = *list;
+    if (s->next) s->next->previous = s;
+    *list = s;
 }
 
-void hudic_shard_drain(hudic_shard *shard) {
+static void unlink_slab(slab **list, slab *s) {
+    *(s->previous ? &s->previous->next : list) = s->next;
+    if (s->next) s->next->previous = s->previous;
+}
+
+static void *cut_block(slab **list, hudic_pool *pool, size_t size, size_t room, uint32_t *place) {
+    slab *s = *list;
+    if (!s) {
+        size_t slab_size =
+            hudic_pool_round(HUDIC_MAX(sizeof *s + FEWEST_BLOCKS * size, SMALLEST_SLAB));
+        s = hudic_pool_take(pool, slab_size, room);
+        if (!s) return NULL;
+        *s = (slab){.size = slab_size, .untouched = sizeof *s};
+        link_slab(list, s);
+    }
+    uint8_t *block = s->freed ? (uint8_t *)s->freed : (uint8_t *)s + s->untouched;
+    if (s->freed)
+        s->freed = s->freed->next;
+    else
+        s->untouched += size;
+    s->live++;
+    if (is_full(s, size)) unlink_slab(list, s);
+    *place = (uint32_t)(block - (uint8_t *)s);
+    return block;
+}
+
+void *hudic_shard_take(hudic_shard *shard, hudic_pool *pool, size_t size, size_t room,
+                       uint32_t *place) {
     pthread_mutex_lock(&shard->lock);
-    shard->spare_room = 0;
+    void *block = cut_block(&shard->slabs[class_of(size)], pool, size, room, place);
+    pthread_mutex_unlock(&shard->lock);
+    return block;
+}
+
+void hudic_shard_give(hudic_shard *shard, hudic_pool *pool, void *block, size_t size,
+                      uint32_t place) {
+    slab **list = &shard->slabs[class_of(size)], *s = (slab *)((uint8_t *)block - place);
+    pthread_mutex_lock(&shard->lock);
+    if (is_full(s, size)) link_slab(list, s);
+    ((free_block *)block)->next = s->freed;
+    s->freed = block;
+    /* The last slab of a class stays, or one block that comes and goes would make a slab each time.
+     */
+    bool is_spare = --s->live == 0 && (s->previous || s->next || shard->is_drained);
+    if (is_spare) unlink_slab(list, s);
+    pthread_mutex_unlock(&shard->lock);
+    if (is_spare) hudic_pool_give(pool, s, s->size);
+}
+
+void hudic_shard_drain(hudic_shard *shard, hudic_pool *pool) {
+    pthread_mutex_lock(&shard->lock);
+    shard->is_drained = true;
     for (size_t i = 0; i < HUDIC_SHARD_CLASSES; i++) {
-        while (shard->spares[i]) {
-            struct hudic_spare_block *next = shard->spares[i]->next;
-            free(shard->spares[i]);
-            shard->spares[i] = next;
+        for (slab *s = shard->slabs[i], *next; s; s = next) {
+            next = s->next;
+            if (s->live) continue;
+            unlink_slab(&shard->slabs[i], s);
+            hudic_pool_give(pool, s, s->size);
         }
     }
     pthread_mutex_unlock(&shard->lock);

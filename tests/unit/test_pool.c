@@ -50,26 +50,35 @@ static void test_freed_neighbours_serve_a_larger_block(void **state) {
     assert_null(pool.regions);
 }
 
-static void test_a_shard_reuses_blocks_of_every_size(void **state) {
+static void test_small_blocks_never_overlap_and_their_slabs_return(void **state) {
     (void)state;
-    hudic_shard shard = {.lock = PTHREAD_MUTEX_INITIALIZER, .spare_room = HUGE_PAGE};
-    for (size_t needed = 1; needed <= HUDIC_SHARD_LARGEST; needed++) {
-        size_t size = hudic_shard_round(needed);
-        assert_in_range(size, needed, HUDIC_MAX(needed + needed / 4, 160));
-        uint8_t *block = hudic_shard_take(&shard, size);
-        block[size - 1] = 1;
-        hudic_shard_give(&shard, block, size);
-        assert_ptr_equal(hudic_shard_take(&shard, size), block);
-        hudic_shard_give(&shard, block, size);
+    hudic_pool pool = new_pool(0);
+    hudic_shard shard = {.lock = PTHREAD_MUTEX_INITIALIZER};
+    uint8_t *blocks[BLOCKS] = {0};
+    size_t sizes[BLOCKS];
+    uint32_t places[BLOCKS];
+    uint64_t seed = 1;
+    for (size_t step = 0; step < 20000 + BLOCKS; step++) {
+        size_t i = step < 20000 ? parquet_sample_random(&seed, BLOCKS) : step - 20000;
+        if (blocks[i]) assert_true(blocks[i][0] == i && blocks[i][sizes[i] - 1] == i);
+        if (blocks[i]) hudic_shard_give(&shard, &pool, blocks[i], sizes[i], places[i]);
+        if (step == 20000) hudic_shard_drain(&shard, &pool);
+        if (step >= 20000) continue;
+        size_t needed = 1 + parquet_sample_random(&seed, step % 2 ? 500 : HUDIC_SHARD_LARGEST);
+        sizes[i] = hudic_shard_round(needed);
+        assert_in_range(sizes[i], needed, HUDIC_MAX(needed + needed / 4, 160));
+        blocks[i] = hudic_shard_take(&shard, &pool, sizes[i], SIZE_MAX, &places[i]);
+        assert_int_equal((uintptr_t)blocks[i] % 16, 0);
+        memset(blocks[i], (int)i, sizes[i]);
     }
-    hudic_shard_drain(&shard);
+    assert_null(pool.regions);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_blocks_never_overlap_and_all_memory_returns),
         cmocka_unit_test(test_freed_neighbours_serve_a_larger_block),
-        cmocka_unit_test(test_a_shard_reuses_blocks_of_every_size),
+        cmocka_unit_test(test_small_blocks_never_overlap_and_their_slabs_return),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
