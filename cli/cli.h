@@ -62,6 +62,8 @@ typedef enum {
     FLAG_SINCE,
     FLAG_UNTIL,
     FLAG_CDC,
+    FLAG_BEFORE,
+    FLAG_CHECKPOINT,
     FLAG_READ_OPTIMIZED,
     FLAG_ZONE,
     FLAG_COUNT,
@@ -182,6 +184,7 @@ int hudic_cli_interruption(void);
 
 hudic_status hudic_cli_scan(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_get(cli_call *call, hudic_error *err);
+hudic_status hudic_cli_changes(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_plan(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_why(cli_call *call, hudic_error *err);
 hudic_status hudic_cli_verify(cli_call *call, hudic_error *err);

@@ -29,6 +29,16 @@ const cli_command hudic_cli_commands[] = {
      "Examples:\n"
      "  hudic get trips t1 t4 --no-meta\n"
      "  hudic get trips --keys-from wanted.txt -o found.csv\n"},
+    {"changes", "TABLE", 1, 1,
+     COMMON | MERGING | RESOURCES | SELECTION | RANGE | FLAG_BIT(ZONE) | FLAG_BIT(BEFORE) |
+         FLAG_BIT(CHECKPOINT) | ROWS,
+     hudic_cli_changes, "List the inserts, updates and deletes between two snapshots",
+     "The rows have the table's columns and _change_type. With no start, all are\n"
+     "inserts. Once the checkpoint file exists, it takes the place of --since.\n"
+     "\n"
+     "Examples:\n"
+     "  hudic changes trips --since 2026-01-31 --before --no-meta\n"
+     "  hudic changes trips --checkpoint trips.checkpoint -o changes.parquet\n"},
     {"plan", "TABLE", 1, 1, QUERY | FLAG_BIT(CDC), hudic_cli_plan,
      "Show what a scan would read, merge and skip",
      "Example:\n"

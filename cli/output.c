@@ -115,7 +115,7 @@ static hudic_status encode_rows(cli_call *call, hudic_scan *scan, hudic_error *e
 }
 
 static hudic_status print_statistics(cli_call *call, const hudic_scan_statistics *statistics,
-                                     hudic_error *err) {
+                                     const char *resume_time, hudic_error *err) {
 #define FIGURE(name)                                                                               \
     { #name, statistics->name }
     const struct {
@@ -137,9 +137,10 @@ static hudic_status print_statistics(cli_call *call, const hudic_scan_statistics
         FIGURE(threads),
     };
 #undef FIGURE
-    char json[CLI_COUNT(figures) * 64], *end = json;
+    char json[(CLI_COUNT(figures) + 1) * 64], *end = json;
     for (size_t i = 0; i < CLI_COUNT(figures); i++)
         end += sprintf(end, "%c\"%s\":%" PRIu64, i ? ',' : '{', figures[i].name, figures[i].value);
+    if (resume_time) end += sprintf(end, ",\"resume_from\":\"%.40s\"", resume_time);
     memcpy(end, "}", 2);
     return hudic_cli_print(call, json, stderr, err);
 }
@@ -159,5 +160,7 @@ hudic_status hudic_cli_write_rows(cli_call *call, hudic_scan *scan, hudic_error 
     hudic_scan_statistics statistics = {.struct_size = sizeof statistics};
     hudic_scan_get_statistics(scan, &statistics);
     call->rows_written = statistics.rows;
-    return hudic_cli_value(call, FLAG_STATS) ? print_statistics(call, &statistics, err) : HUDIC_OK;
+    return hudic_cli_value(call, FLAG_STATS)
+               ? print_statistics(call, &statistics, hudic_scan_resume_time(scan), err)
+               : HUDIC_OK;
 }

@@ -194,7 +194,8 @@ typedef struct hudic_query {
  * threads; it may outlive its table. */
 typedef struct hudic_plan hudic_plan;
 
-/** Chooses the slices for the query's instants, less those that its filter rules out. */
+/** Chooses the slices for the query's instants, less those that its filter rules out. A CDC query
+ * has no such slices, and is HUDIC_UNSUPPORTED: give it to hudic_table_scan(). */
 HUDIC_API hudic_status hudic_table_plan(const hudic_table *table, const hudic_query *query,
                                         hudic_plan **out, hudic_error *err);
 
@@ -293,7 +294,8 @@ HUDIC_API hudic_status hudic_table_changes(const hudic_table *table, const hudic
                                            hudic_error *err);
 
 /** The checkpoint of the new snapshot: one line of ASCII that every later release accepts. Store it
- * only when all the rows are safe. NULL if the scan is not of changes. */
+ * only when all the rows are safe. NULL if the scan is not of changes, has a row limit, or ends at
+ * an archived snapshot. */
 HUDIC_API const char *hudic_scan_checkpoint(const hudic_scan *scan);
 
 /* ---- Explaining and checking ---- */

@@ -23,6 +23,7 @@ static const char *const known_keys[][4] = {
     {HUDIC_OPT_THREADS},
     {HUDIC_OPT_LIMIT},
     {HUDIC_OPT_META_COLUMNS},
+    {HUDIC_OPT_CHANGES_BEFORE},
     {HUDIC_OPT_RULE, "hoodie.table.record.merge.strategy"},
     {HUDIC_OPT_MERGE_COLUMNS},
     {HUDIC_OPT_MIN_PASSES},

@@ -52,8 +52,7 @@ typedef struct {
     /* The record keys that the filter allows, if it lists them. */
     hudic_column lookup_keys;
     hudic_key_table *lookup;
-    /* The lookup has no filter behind it and no `lookup_keys`, so base rows are tested against it.
-     */
+    /* The lookup has no filter behind it, nor `lookup_keys`: base rows are tested against it. */
     bool screens_by_lookup;
 
     bool uses_positions, verifies_files;

@@ -172,3 +172,7 @@ void hudic_scan_get_statistics(const hudic_scan *scan, hudic_scan_statistics *ou
         .threads = scan->threads};
     memcpy(out, &all, HUDIC_MIN(out->struct_size, sizeof all));
 }
+
+const char *hudic_scan_resume_time(const hudic_scan *scan) {
+    return scan->plan->resume_from;
+}

@@ -1,6 +1,8 @@
 /* The scan of a plan's slices: a job for each. */
 #include "reader/reading.h"
+#include "scan/changes.h"
 #include "scan/producer.h"
+#include "table/planner.h"
 
 static hudic_status start_job(void *state, size_t index, hudic_job **out, hudic_error *err) {
     const hudic_reading *reading = state;
@@ -40,8 +42,9 @@ hudic_status hudic_table_scan(const hudic_table *table, const hudic_query *query
                               hudic_error *err) {
     hudic_plan *plan;
     *out = NULL;
-    HUDIC_TRY(hudic_table_plan(table, query, &plan, err));
-    hudic_status status = hudic_plan_scan(plan, query, out, err);
+    HUDIC_TRY(hudic_plan_query(table, query, &plan, err));
+    hudic_status status = plan->type == HUDIC_QUERY_CDC ? hudic_scan_cdc(plan, query, out, err)
+                                                        : hudic_plan_scan(plan, query, out, err);
     hudic_plan_release(plan);
     return status;
 }

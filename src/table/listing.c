@@ -24,7 +24,9 @@ static hudic_status collect_written(walk *w, hudic_error *err) {
     const hudic_timeline *timeline = &w->table->timeline;
     size_t most = 0;
     for (size_t i = 0; i < timeline->count; i++)
-        if (timeline->instants[i].commit) most += timeline->instants[i].commit->stat_count;
+        if (timeline->instants[i].commit)
+            most += timeline->instants[i].commit->stat_count +
+                    timeline->instants[i].commit->replaced_count;
     w->written = hudic_arena_alloc(w->workers->arenas, most, sizeof *w->written);
     if (!w->written) return hudic_no_memory(w->workers->ctx, err);
     size_t count = 0;
@@ -38,6 +40,8 @@ static hudic_status collect_written(walk *w, hudic_error *err) {
             if (!count || strcmp(partition, w->written[count - 1]) != 0)
                 w->written[count++] = partition;
         }
+        for (size_t r = 0; w->request->with_retired && r < instant->commit->replaced_count; r++)
+            w->written[count++] = instant->commit->replaced[r].partition;
     }
     w->written_count = hudic_texts_sort(w->written, count);
     w->is_reached = hudic_arena_alloc(w->workers->arenas, w->written_count, sizeof(bool));

@@ -9,6 +9,7 @@
 typedef struct {
     const hudic_write_set *writes; /* the partitions that their commits name are always included */
     bool only_written;             /* and then no others */
+    bool with_retired;             /* those in which they retire groups count as written */
     const hudic_pruner *pruner;    /* may be NULL */
     bool verify;                   /* refuse data files in a folder that is not a partition */
     hudic_faults *faults;          /* if set, such a folder is noted here instead */

@@ -3,6 +3,16 @@
 #include "base/json.h"
 #include "base/options.h"
 
+int hudic_slice_compare(const hudic_slice *a, const hudic_slice *b) {
+    int order = strcmp(a->partition, b->partition);
+    return order ? order : strcmp(a->file_id, b->file_id);
+}
+
+bool hudic_slices_share_base(const hudic_slice *a, const hudic_slice *b) {
+    if (!a->base.path || !b->base.path) return a->base.path == b->base.path;
+    return !strcmp(a->base.path, b->base.path);
+}
+
 hudic_status hudic_plan_create(const hudic_options *options, hudic_plan **out, hudic_error *err) {
     hudic_context *ctx;
     HUDIC_TRY(hudic_options_new_context(options, 0, &ctx, err));
@@ -90,6 +100,7 @@ hudic_status hudic_plan_partition_value(hudic_context *ctx, const hudic_plan *pl
 
 static const char *query_name(const hudic_plan *plan) {
     if (plan->type == HUDIC_QUERY_CDC) return "cdc";
+    if (plan->type == HUDIC_QUERY_CHANGES) return "changes";
     if (plan->type == HUDIC_QUERY_INCREMENTAL) return "incremental";
     return plan->base_files_only ? "read_optimized" : "snapshot";
 }

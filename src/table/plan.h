@@ -27,7 +27,17 @@ typedef struct {
     size_t log_count;
 } hudic_slice;
 
-typedef enum { HUDIC_QUERY_SNAPSHOT, HUDIC_QUERY_INCREMENTAL, HUDIC_QUERY_CDC } hudic_query_type;
+/* Orders file groups by partition and file id. */
+int hudic_slice_compare(const hudic_slice *a, const hudic_slice *b);
+/* Whether two slices have the same base file, or both have none. */
+bool hudic_slices_share_base(const hudic_slice *a, const hudic_slice *b);
+
+typedef enum {
+    HUDIC_QUERY_SNAPSHOT,
+    HUDIC_QUERY_INCREMENTAL,
+    HUDIC_QUERY_CDC,
+    HUDIC_QUERY_CHANGES
+} hudic_query_type;
 
 /* How an incremental query treats rows by their `_hoodie_commit_time`. */
 typedef enum {
@@ -53,6 +63,10 @@ struct hudic_plan {
     const hudic_slice *slices;
     size_t slice_count;
     uint64_t partitions_pruned, slices_pruned;
+    /* These say what is to be done with the slices of a CDC query, and of a change feed. */
+    const struct hudic_cdc_step *cdc_steps;
+    size_t cdc_step_count;
+    const struct hudic_change_plan *changes;
 
     /* The rest is read through the functions below. */
     hudic_write_set blocks; /* the writes whose log blocks count */

@@ -1,33 +1,20 @@
 /* From a table and a query to a plan. */
+#include "table/planner.h"
+
+#include "table/cdc.h"
+#include "table/changes.h"
 #include "table/file_schema.h"
 #include "table/range.h"
-#include "table/request.h"
 #include "table/retention.h"
 #include "table/schema.h"
-#include "table/slices.h"
 #include "table/times.h"
 
-typedef struct {
-    const hudic_table *table;
-    hudic_plan *plan;
-    hudic_request request;
-    hudic_arena scratch;
-    hudic_workers workers;
-    hudic_archive archive;
-    hudic_predicate *predicate;
-    hudic_pruner pruner;
-    hudic_item *items;
-    size_t item_count;
-    hudic_faults *faults; /* NULL: the first is an error */
-    hudic_error *err;
-} planner;
-
-static hudic_status keep_text(planner *p, const char *text, const char **out) {
+hudic_status hudic_planner_keep(hudic_planner *p, const char *text, const char **out) {
     *out = text ? hudic_arena_strdup(&p->plan->arena, text) : NULL;
     return *out || !text ? HUDIC_OK : hudic_no_memory(p->plan->ctx, p->err);
 }
 
-static hudic_view view_as_of(const planner *p, const char *as_of) {
+hudic_view hudic_planner_view(const hudic_planner *p, const char *as_of) {
     return (hudic_view){.visible = &p->table->timeline.committed,
                         .as_of = as_of,
                         .base_files_only = p->request.base_files_only,
@@ -35,8 +22,8 @@ static hudic_view view_as_of(const planner *p, const char *as_of) {
                         .faults = p->faults};
 }
 
-static hudic_status list(planner *p, const hudic_view *view, const hudic_pruner *pruner,
-                         hudic_partition_list *listing) {
+hudic_status hudic_planner_list(hudic_planner *p, const hudic_view *view,
+                                const hudic_pruner *pruner, hudic_partition_list *listing) {
     hudic_listing_request request = {.writes = view->sources ? view->sources : view->visible,
                                      .only_written = view->sources != NULL,
                                      .pruner = pruner,
@@ -47,14 +34,14 @@ static hudic_status list(planner *p, const hudic_view *view, const hudic_pruner 
     return HUDIC_OK;
 }
 
-static hudic_status take_inventory(planner *p, const hudic_view *view,
-                                   const hudic_partition_list *listing) {
+hudic_status hudic_planner_take_inventory(hudic_planner *p, const hudic_view *view,
+                                          const hudic_partition_list *listing) {
     hudic_free(p->items);
     return hudic_inventory_take(&p->scratch, p->table, view, listing, &p->items, &p->item_count,
                                 p->err);
 }
 
-static hudic_status choose_slices(planner *p, const hudic_view *view) {
+static hudic_status choose_slices(hudic_planner *p, const hudic_view *view) {
     return hudic_slices_choose(&p->plan->arena, &p->archive, view, p->items, p->item_count,
                                &p->plan->slices, &p->plan->slice_count, p->err);
 }
@@ -70,12 +57,12 @@ static const char *last_write_until(const hudic_timeline *timeline, const char *
 
 /* A write that lands meanwhile is simply not seen. A clean can take files away: those that active
  * commits name are then missed, but for the others only the timeline can tell. */
-static hudic_status choose_snapshot(planner *p, const char *as_of) {
+static hudic_status choose_snapshot(hudic_planner *p, const char *as_of) {
     const hudic_table *table = p->table;
-    hudic_view view = view_as_of(p, as_of);
+    hudic_view view = hudic_planner_view(p, as_of);
     hudic_partition_list listing;
-    HUDIC_TRY(list(p, &view, &p->pruner, &listing));
-    HUDIC_TRY(take_inventory(p, &view, &listing));
+    HUDIC_TRY(hudic_planner_list(p, &view, &p->pruner, &listing));
+    HUDIC_TRY(hudic_planner_take_inventory(p, &view, &listing));
     if (view.verify && p->item_count && !table->timeline.count)
         return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "%s has data files, but no timeline in %s",
                           hudic_store_location(table->store), table->config.timeline_folder);
@@ -90,7 +77,7 @@ static hudic_status choose_snapshot(planner *p, const char *as_of) {
     return status;
 }
 
-static hudic_status plan_snapshot(planner *p, const char *as_of) {
+static hudic_status plan_snapshot(hudic_planner *p, const char *as_of) {
     const hudic_table *table = p->table;
     hudic_plan *plan = p->plan;
     HUDIC_TRY(choose_snapshot(p, as_of));
@@ -98,7 +85,7 @@ static hudic_status plan_snapshot(planner *p, const char *as_of) {
     if (!hudic_config_has_completion_times(&table->config))
         plan->blocks = table->timeline.committed;
     plan->blocks.latest = as_of;
-    HUDIC_TRY(keep_text(p, last_write_until(&table->timeline, as_of), &plan->last_write));
+    HUDIC_TRY(hudic_planner_keep(p, last_write_until(&table->timeline, as_of), &plan->last_write));
     return hudic_write_set_own(&plan->arena, &plan->blocks, p->err);
 }
 
@@ -117,7 +104,7 @@ static const char *end_of_snapshot(const hudic_table *table, const char *as_of) 
 }
 
 /* Settles what `earliest` means, and whether the snapshot can be had. */
-static hudic_status settle_as_of(planner *p) {
+static hudic_status settle_as_of(hudic_planner *p) {
     const char **as_of = &p->request.as_of;
     const hudic_instant *first = p->table->timeline.first_write;
     if (first && !strcmp(*as_of, HUDIC_EARLIEST)) {
@@ -130,7 +117,7 @@ static hudic_status settle_as_of(planner *p) {
 /* ---- Incremental queries ---- */
 
 /* Drops the items of the partitions that the filter rules out. */
-static hudic_status prune_items(planner *p) {
+static hudic_status prune_items(hudic_planner *p) {
     const hudic_folder *tested = NULL;
     bool keep = true;
     size_t kept = 0;
@@ -149,13 +136,14 @@ static hudic_status prune_items(planner *p) {
 /* Plans from the range's own files, unless a clean has taken one. That changes how all partitions
  * are read, so where it can be so, all are listed: a filter must not change which rows there are.
  */
-static hudic_status plan_from_sources(planner *p, const hudic_write_range *range, bool *is_whole) {
+static hudic_status plan_from_sources(hudic_planner *p, const hudic_write_range *range,
+                                      bool *is_whole) {
     bool may_be_cleaned = p->table->timeline.was_cleaned;
-    hudic_view view = view_as_of(p, range->last_write);
+    hudic_view view = hudic_planner_view(p, range->last_write);
     view.sources = &range->writes;
     hudic_partition_list listing;
-    HUDIC_TRY(list(p, &view, may_be_cleaned ? NULL : &p->pruner, &listing));
-    HUDIC_TRY(take_inventory(p, &view, &listing));
+    HUDIC_TRY(hudic_planner_list(p, &view, may_be_cleaned ? NULL : &p->pruner, &listing));
+    HUDIC_TRY(hudic_planner_take_inventory(p, &view, &listing));
     *is_whole = true;
     for (size_t i = 0; may_be_cleaned && i < p->item_count; i++)
         if (p->items[i].is_recorded && !p->items[i].exists) *is_whole = false;
@@ -166,7 +154,7 @@ static hudic_status plan_from_sources(planner *p, const hudic_write_range *range
     return choose_slices(p, &view);
 }
 
-static hudic_status plan_from_snapshot(planner *p, const char *last_write) {
+static hudic_status plan_from_snapshot(hudic_planner *p, const char *last_write) {
     const hudic_instant *newest = p->table->timeline.last_write;
     p->plan->range_mode = HUDIC_RANGE_AFTER_MERGE;
     if (!newest || strcmp(last_write, newest->time) >= 0)
@@ -176,7 +164,7 @@ static hudic_status plan_from_snapshot(planner *p, const char *last_write) {
     return plan_snapshot(p, last_write);
 }
 
-static hudic_status plan_incremental(planner *p) {
+static hudic_status plan_incremental(hudic_planner *p) {
     hudic_plan *plan = p->plan;
     if (!plan->has_meta_fields)
         return HUDIC_FAIL(p->err, HUDIC_UNSUPPORTED,
@@ -189,8 +177,8 @@ static hudic_status plan_incremental(planner *p) {
     plan->range = range.writes;
     plan->range_mode = HUDIC_RANGE_BEFORE_MERGE;
     HUDIC_TRY(hudic_write_set_own(&plan->arena, &plan->range, p->err));
-    HUDIC_TRY(keep_text(p, range.resume_from, &plan->resume_from));
-    HUDIC_TRY(keep_text(p, range.last_write, &plan->last_write));
+    HUDIC_TRY(hudic_planner_keep(p, range.resume_from, &plan->resume_from));
+    HUDIC_TRY(hudic_planner_keep(p, range.last_write, &plan->last_write));
     if (!range.last_write) return HUDIC_OK;
     bool is_whole = false;
     if (!range.reaches_archive) HUDIC_TRY(plan_from_sources(p, &range, &is_whole));
@@ -199,7 +187,7 @@ static hudic_status plan_incremental(planner *p) {
 
 /* ---- Any query ---- */
 
-static hudic_status plan_parquet_file(planner *p) {
+static hudic_status plan_parquet_file(hudic_planner *p) {
     hudic_plan *plan = p->plan;
     if (p->request.as_of || p->request.type != HUDIC_QUERY_SNAPSHOT)
         return HUDIC_FAIL(p->err, HUDIC_INVALID,
@@ -217,9 +205,7 @@ static hudic_status plan_parquet_file(planner *p) {
                                      &plan->schema, p->err);
 }
 
-static hudic_status check_supported(const planner *p) {
-    if (p->request.type == HUDIC_QUERY_CDC)
-        return HUDIC_FAIL(p->err, HUDIC_UNSUPPORTED, "CDC queries are not supported");
+static hudic_status check_supported(const hudic_planner *p) {
     const char *key = "hoodie.table.base.file.format";
     const char *format = hudic_property_text(&p->table->config.properties, key, "PARQUET");
     if (hudic_text_equal_fold(format, "PARQUET")) return HUDIC_OK;
@@ -227,9 +213,10 @@ static hudic_status check_supported(const planner *p) {
                       hudic_store_location(p->table->store), format, key);
 }
 
-static hudic_status prepare_pruning(planner *p, const hudic_filter *filter) {
+static hudic_status prepare_pruning(hudic_planner *p, const hudic_filter *filter) {
     const hudic_plan *plan = p->plan;
-    if (!filter || !plan->partitioning.field_count) return HUDIC_OK;
+    if (!filter || !plan->partitioning.field_count || plan->type == HUDIC_QUERY_CDC)
+        return HUDIC_OK;
     HUDIC_TRY(hudic_predicate_bind(plan->ctx, filter, &plan->schema, &p->predicate, p->err));
     p->pruner = (hudic_pruner){plan->ctx, &plan->partitioning, &plan->schema, p->predicate,
                                plan->has_meta_fields};
@@ -237,7 +224,7 @@ static hudic_status prepare_pruning(planner *p, const hudic_filter *filter) {
 }
 
 /* When verifying, a damaged commit is noted later, with all the others. */
-static hudic_status resolve_schema(planner *p, const char *as_of) {
+static hudic_status resolve_schema(hudic_planner *p, const char *as_of) {
     hudic_plan *plan = p->plan;
     const hudic_timeline *timeline = &p->table->timeline;
     hudic_status status = hudic_schema_resolve(&plan->arena, p->table, as_of, p->request.verify,
@@ -254,14 +241,14 @@ static hudic_status resolve_schema(planner *p, const char *as_of) {
                                 p->err);
 }
 
-static hudic_status plan_table(planner *p, const hudic_filter *filter) {
+static hudic_status plan_table(hudic_planner *p, const hudic_filter *filter) {
     const hudic_table *table = p->table;
     hudic_plan *plan = p->plan;
     HUDIC_TRY(check_supported(p));
     if (p->request.as_of) HUDIC_TRY(settle_as_of(p));
-    HUDIC_TRY(keep_text(p, p->request.as_of, &plan->as_of));
-    HUDIC_TRY(keep_text(p, p->request.start, &plan->start));
-    HUDIC_TRY(keep_text(p, p->request.end, &plan->end));
+    HUDIC_TRY(hudic_planner_keep(p, p->request.as_of, &plan->as_of));
+    HUDIC_TRY(hudic_planner_keep(p, p->request.start, &plan->start));
+    HUDIC_TRY(hudic_planner_keep(p, p->request.end, &plan->end));
     plan->type = p->request.type;
     plan->base_files_only = p->request.base_files_only;
     plan->has_meta_fields = table->config.has_meta_fields;
@@ -273,11 +260,13 @@ static hudic_status plan_table(planner *p, const hudic_filter *filter) {
     HUDIC_TRY(prepare_pruning(p, filter));
     HUDIC_TRY(hudic_workers_init(plan->ctx, plan->store, plan->options, &p->workers, p->err));
     if (plan->type == HUDIC_QUERY_INCREMENTAL) return plan_incremental(p);
-    HUDIC_TRY(keep_text(p, end_of_snapshot(table, as_of), &plan->resume_from));
+    if (plan->type == HUDIC_QUERY_CDC) return hudic_planner_plan_cdc(p);
+    if (plan->type == HUDIC_QUERY_CHANGES) return hudic_planner_plan_changes(p);
+    HUDIC_TRY(hudic_planner_keep(p, end_of_snapshot(table, as_of), &plan->resume_from));
     return plan_snapshot(p, as_of);
 }
 
-static hudic_status make_plan(planner *p, const hudic_query *query) {
+static hudic_status make_plan(hudic_planner *p, const hudic_query *query) {
     const hudic_table *table = p->table;
     hudic_plan *plan = p->plan;
     plan->store = hudic_store_retain(table->store);
@@ -285,25 +274,21 @@ static hudic_status make_plan(planner *p, const hudic_query *query) {
     hudic_count(plan->ctx, HUDIC_COUNTER_BYTES_READ, table->bytes_read);
     HUDIC_TRY(
         hudic_options_combine(plan->ctx, table->options, query->options, &plan->options, p->err));
-    HUDIC_TRY(hudic_request_read(&p->scratch, plan->options, table->config.timeline_is_utc,
-                                 &p->request, p->err));
+    HUDIC_TRY(p->read_request(&p->scratch, plan->options, table->config.timeline_is_utc,
+                              &p->request, p->err));
     if (p->faults && p->request.type != HUDIC_QUERY_SNAPSHOT)
         return HUDIC_FAIL(p->err, HUDIC_INVALID, "a snapshot can be verified, but not a range");
     return table->is_plain_parquet ? plan_parquet_file(p) : plan_table(p, query->filter);
 }
 
-hudic_status hudic_table_plan(const hudic_table *table, const hudic_query *query, hudic_plan **out,
-                              hudic_error *err) {
-    return hudic_table_plan_past_faults(table, query, NULL, out, err);
-}
-
-hudic_status hudic_table_plan_past_faults(const hudic_table *table, const hudic_query *query,
-                                          hudic_faults *faults, hudic_plan **out,
-                                          hudic_error *err) {
+/* `p` has only what says which plan to make. */
+static hudic_status run_planner(hudic_planner p, const hudic_query *query, hudic_plan **out,
+                                hudic_error *err) {
+    const hudic_table *table = p.table;
     *out = NULL;
     hudic_query ours;
     HUDIC_TRY(hudic_query_adopt(query, &ours, err));
-    planner p = {.table = table, .faults = faults, .err = err};
+    p.err = err;
     bool has_allocator = ours.options && ours.options->allocator.allocate;
     HUDIC_TRY(hudic_plan_create(has_allocator ? ours.options : table->options, &p.plan, err));
     p.scratch.ctx = p.plan->ctx;
@@ -314,4 +299,34 @@ hudic_status hudic_table_plan_past_faults(const hudic_table *table, const hudic_
     hudic_workers_release(&p.workers);
     hudic_arena_release(&p.scratch);
     return hudic_plan_finish(p.plan, status, out);
+}
+
+hudic_status hudic_plan_query(const hudic_table *table, const hudic_query *query, hudic_plan **out,
+                              hudic_error *err) {
+    return hudic_table_plan_past_faults(table, query, NULL, out, err);
+}
+
+hudic_status hudic_table_plan_past_faults(const hudic_table *table, const hudic_query *query,
+                                          hudic_faults *faults, hudic_plan **out,
+                                          hudic_error *err) {
+    hudic_planner p = {.table = table, .read_request = hudic_request_read, .faults = faults};
+    return run_planner(p, query, out, err);
+}
+
+hudic_status hudic_plan_changes(const hudic_table *table, const hudic_query *query,
+                                const char *checkpoint, hudic_plan **out, hudic_error *err) {
+    hudic_planner p = {
+        .table = table, .read_request = hudic_request_read_changes, .checkpoint = checkpoint};
+    return run_planner(p, query, out, err);
+}
+
+hudic_status hudic_table_plan(const hudic_table *table, const hudic_query *query, hudic_plan **out,
+                              hudic_error *err) {
+    HUDIC_TRY(hudic_plan_query(table, query, out, err));
+    if ((*out)->type != HUDIC_QUERY_CDC) return HUDIC_OK;
+    hudic_plan_release(*out);
+    *out = NULL;
+    return HUDIC_FAIL(
+        err, HUDIC_UNSUPPORTED,
+        "a CDC query cannot be split into slices or serialized; scan the table itself");
 }

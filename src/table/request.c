@@ -41,6 +41,14 @@ static hudic_status read_type(const hudic_options *options, hudic_request *out, 
     return HUDIC_OK;
 }
 
+static hudic_status check_order(const hudic_request *request, hudic_error *err) {
+    if (!request->start || !request->end || strcmp(request->start, request->end) <= 0)
+        return HUDIC_OK;
+    return HUDIC_FAIL(err, HUDIC_INVALID,
+                      "the range is reversed: its start, %s, is after its end, %s", request->start,
+                      request->end);
+}
+
 static hudic_status check(const hudic_request *request, hudic_error *err) {
     if (request->type == HUDIC_QUERY_SNAPSHOT) {
         if (!request->start && !request->end) return HUDIC_OK;
@@ -54,17 +62,14 @@ static hudic_status check(const hudic_request *request, hudic_error *err) {
     if (!request->start)
         return HUDIC_FAIL(err, HUDIC_INVALID,
                           "an incremental query needs " START ", which may be 'earliest'");
-    if (request->end && strcmp(request->start, request->end) > 0)
-        return HUDIC_FAIL(err, HUDIC_INVALID,
-                          "the range is reversed: its start, %s, is after its end, %s",
-                          request->start, request->end);
+    HUDIC_TRY(check_order(request, err));
     if (request->type == HUDIC_QUERY_CDC && request->base_files_only)
         return HUDIC_FAIL(err, HUDIC_INVALID, "a CDC query cannot be read-optimized");
     return HUDIC_OK;
 }
 
-hudic_status hudic_request_read(hudic_arena *arena, const hudic_options *options,
-                                bool timeline_is_utc, hudic_request *out, hudic_error *err) {
+static hudic_status read_options(hudic_arena *arena, const hudic_options *options,
+                                 bool timeline_is_utc, hudic_request *out, hudic_error *err) {
     *out = (hudic_request){.verify = true};
     const char *zone = hudic_options_get(options, HUDIC_OPT_ZONE);
     if (!zone && timeline_is_utc) zone = "UTC";
@@ -75,6 +80,29 @@ hudic_status hudic_request_read(hudic_arena *arena, const hudic_options *options
     bool base_files_only = false;
     HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_READ_OPTIMIZED, &base_files_only, err));
     out->base_files_only |= base_files_only;
-    HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_VERIFY_FILES, &out->verify, err));
+    return hudic_options_bool(options, HUDIC_OPT_VERIFY_FILES, &out->verify, err);
+}
+
+hudic_status hudic_request_read(hudic_arena *arena, const hudic_options *options,
+                                bool timeline_is_utc, hudic_request *out, hudic_error *err) {
+    HUDIC_TRY(read_options(arena, options, timeline_is_utc, out, err));
     return check(out, err);
+}
+
+hudic_status hudic_request_read_changes(hudic_arena *arena, const hudic_options *options,
+                                        bool timeline_is_utc, hudic_request *out,
+                                        hudic_error *err) {
+    HUDIC_TRY(read_options(arena, options, timeline_is_utc, out, err));
+    if (out->as_of)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "changes lie between " START " and " END ", and cannot have " AS_OF);
+    if (out->base_files_only || out->type == HUDIC_QUERY_CDC)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "changes compare whole snapshots, and cannot be a %s query",
+                          out->base_files_only ? "read-optimized" : "CDC");
+    HUDIC_TRY(check_order(out, err));
+    out->type = HUDIC_QUERY_CHANGES;
+    out->as_of = out->end;
+    out->end = NULL;
+    return HUDIC_OK;
 }

@@ -15,4 +15,12 @@ typedef struct {
 hudic_status hudic_request_read(hudic_arena *arena, const hudic_options *options,
                                 bool timeline_is_utc, hudic_request *out, hudic_error *err);
 
+/* The same for the change feed, whose end becomes `as_of`. */
+hudic_status hudic_request_read_changes(hudic_arena *arena, const hudic_options *options,
+                                        bool timeline_is_utc, hudic_request *out, hudic_error *err);
+
+typedef hudic_status (*hudic_request_reader)(hudic_arena *arena, const hudic_options *options,
+                                             bool timeline_is_utc, hudic_request *out,
+                                             hudic_error *err);
+
 #endif

@@ -1,0 +1,29 @@
+/* The plan of a change feed: the file groups in which two snapshots differ. */
+#ifndef HUDIC_TABLE_CHANGES_H
+#define HUDIC_TABLE_CHANGES_H
+
+#include "table/planner.h"
+
+/* One file group. A side is NULL where that snapshot lacks the group. */
+typedef struct {
+    const hudic_slice *older, *newer;
+} hudic_slice_pair;
+
+/* Rows move between the groups of a partition, so these are compared together. */
+typedef struct {
+    const char *path;
+    const hudic_slice_pair *pairs;
+    size_t pair_count;
+} hudic_changed_partition;
+
+typedef struct hudic_change_plan {
+    const hudic_changed_partition *partitions;
+    size_t partition_count;
+    hudic_write_set older_blocks; /* the plan's own are those of the newer snapshot */
+    const char *checkpoint;       /* of the newer snapshot; NULL: it can have none */
+} hudic_change_plan;
+
+/* Sets the plan's `changes`, and as its slices both sides of all the pairs. */
+hudic_status hudic_planner_plan_changes(hudic_planner *p);
+
+#endif

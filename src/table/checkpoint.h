@@ -1,0 +1,24 @@
+/* Checkpoints: tokens that say which writes of which table a reader of changes has seen. */
+#ifndef HUDIC_TABLE_CHECKPOINT_H
+#define HUDIC_TABLE_CHECKPOINT_H
+
+#include "table/archive.h"
+
+/* The token of the snapshot as of a time, or HUDIC_END_OF_TIME. It is NULL if all of that
+ * snapshot's writes are archived, since nothing would then tie it to this table. */
+hudic_status hudic_checkpoint_make(hudic_arena *arena, const hudic_table *table, const char *as_of,
+                                   const char **out, hudic_error *err);
+
+typedef struct {
+    hudic_write_set seen; /* its `latest` is "" if no write was seen */
+    const char *as_of;
+    /* Cleaning must have left the snapshots from this time on whole. */
+    const char *needed_from;
+} hudic_resumption;
+
+/* Refuses a token that is damaged or another table's, or that saw a write which has been undone.
+ * The result lives in the archive's arena. */
+hudic_status hudic_checkpoint_resume(hudic_archive *archive, const char *token,
+                                     hudic_resumption *out, hudic_error *err);
+
+#endif

@@ -1,0 +1,431 @@
+"""The change feed. Its law: the old snapshot with the changes applied equals the new snapshot."""
+
+import base64
+import itertools
+import json
+import os
+import shutil
+import signal
+import subprocess
+from collections import Counter
+
+import pyarrow as pa
+import pytest
+
+from harness import HUDIC, TABLES, describe, failure, output, run, statistics
+from tablemaker import META, Table
+
+REPEATING = {"repeated_keys_v9", "history_log_only_v9"}
+FLAGS = {"own_payload_v6": ["--rule", "event_time"]}
+WAYS = [[], ["--merger", "record_batch"], ["--set", "hudic.merge.min.passes=3", "--threads", "3"]]
+KINDS = ("insert", "update", "delete", "update_before")
+VERSIONS = pytest.mark.parametrize("version", [6, 9])
+
+
+def rows(*arguments):
+    return [json.loads(line) for line in output(*arguments, "--format", "jsonl").splitlines()]
+
+
+def changes(table, *flags):
+    """(type, id, n) of each change."""
+    return sorted((row["_change_type"], row["id"], row["n"]) for row in rows("changes", table, *flags))
+
+
+def writes(table):
+    instants = describe("timeline", table)["instants"]
+    return [at["time"] for at in instants if at["state"] == "completed" and at["action"].endswith("commit")]
+
+
+def values(row):
+    return {name: value for name, value in row.items() if name not in (*META, "_hoodie_operation", "_change_type")}
+
+
+class Snapshots:
+    """The retained snapshots of a table, each as a dict from a row's identity to its values."""
+
+    def __init__(self, table, *flags):
+        info = describe("info", table)
+        own = ["_hoodie_partition_path", "_hoodie_record_key"]
+        self.identity = own if info["meta_fields"] else info["partition_fields"] + info["key_fields"]
+        self.at = {}
+        for time in writes(table):
+            done = run("scan", table, "--as-of", time, "--format", "jsonl", *flags, status=None)
+            if done.returncode == 0:
+                self.at[time] = self.index(map(json.loads, done.stdout.splitlines()))
+            else:
+                assert b"no longer retained" in done.stderr or b"not settled" in done.stderr
+        self.latest = self.index(rows("scan", table, *flags))
+
+    def index(self, some_rows):
+        pairs = [(tuple(row[name] for name in self.identity), values(row)) for row in some_rows]
+        assert len(dict(pairs)) == len(pairs), "a row is there twice"
+        return dict(pairs)
+
+    def check(self, old, new, feed, before=True):
+        """The feed is exactly the difference. Where the schema changed, `old` is known only by its keys."""
+        got = {kind: self.index(row for row in feed if row["_change_type"] == kind) for kind in KINDS}
+        assert sum(map(len, got.values())) == len(feed)
+        assert got["insert"] == {key: new[key] for key in new.keys() - old.keys()}
+        assert got["delete"].keys() == old.keys() - new.keys()
+        assert got["update"] == {key: new[key] for key in got["update"].keys() & old.keys()}
+        assert got["update_before"].keys() == (got["update"].keys() if before else set())
+        assert all(row != new[key] for key, row in got["update_before"].items())
+        return got
+
+
+def check_exactly(snapshots, old, new, feed, before=True):
+    got = snapshots.check(old, new, feed, before)
+    assert all(row == old[key] for key, row in (got["delete"] | got["update_before"]).items())
+    assert {key: row for key, row in old.items() if key not in got["delete"]} | got["insert"] | got["update"] == new
+
+
+def check_across_schemas(snapshots, old, new, feed, rewritten):
+    """The old rows cannot be scanned in the new schema, but the rows that changed are those that were written."""
+    got = snapshots.check(old, new, feed)
+    assert got["update"].keys() == rewritten & old.keys()
+
+
+def schema(table, time, flags):
+    stream = run("scan", table, "--as-of", time, "--limit", "0", "--format", "arrow", *flags).stdout
+    return pa.ipc.open_stream(stream).schema
+
+
+@pytest.mark.parametrize("name", sorted(set(TABLES) - REPEATING))
+def test_law_for_every_pair_of_instants(corpus, name):
+    table, flags = corpus(name), FLAGS.get(name, [])
+    snapshots = Snapshots(table, *flags)
+    schemas = {time: schema(table, time, flags) for time in snapshots.at}
+    for (since, until), way in zip(itertools.combinations(snapshots.at, 2), itertools.cycle(WAYS)):
+        feed = rows("changes", table, "--since", since, "--until", until, "--before", *flags, *way)
+        old, new = snapshots.at[since], snapshots.at[until]
+        if schemas[since] == schemas[until]:
+            check_exactly(snapshots, old, new, feed)
+        else:
+            written = rows("scan", table, "--as-of", until, "--where", f"_hoodie_commit_time > '{since}'")
+            check_across_schemas(snapshots, old, new, feed, snapshots.index(written).keys())
+    check_exactly(snapshots, {}, snapshots.latest, rows("changes", table, *flags))
+
+
+@pytest.mark.parametrize("name", sorted(set(TABLES) - REPEATING))
+def test_checkpoints_lead_from_snapshot_to_snapshot(corpus, name, tmp_path):
+    table, flags = corpus(name), FLAGS.get(name, [])
+    snapshots, old = Snapshots(table, *flags), {}
+    check = snapshots.check if name.startswith("schema_") else lambda *all: check_exactly(snapshots, *all)
+    call = ("changes", table, "--checkpoint", tmp_path / "seen", *flags)
+    for until, new in snapshots.at.items():
+        check(old, new, rows(*call, "--until", until), False)
+        old = new
+    check(old, snapshots.latest, rows(*call), False)
+    assert rows(*call) == []
+    assert len((tmp_path / "seen").read_text()) < 500
+
+
+@pytest.mark.parametrize("name", ["incremental_v9", "incremental_cow_v6", "replaced_v9", "global_index_v6"])
+@pytest.mark.parametrize("where", ["ts <= 15", "part = 'p1' and b > 5", "id in ('k000', 'k004', 'k010')"])
+def test_a_filter_keeps_a_filtered_copy_right(corpus, name, where):
+    snapshots = Snapshots(corpus(name), "--where", where)
+    for since, until in itertools.pairwise(snapshots.at):
+        feed = rows("changes", corpus(name), "--since", since, "--until", until, "--before", "--where", where)
+        check_exactly(snapshots, snapshots.at[since], snapshots.at[until], feed)
+
+
+def test_columns_do_not_choose_rows(corpus):
+    table = corpus("incremental_v9")
+    call = ("changes", table, "--since", writes(table)[0])
+    whole = Counter((row["_change_type"], row["b"]) for row in rows(*call))
+    assert {kind for kind, _ in whole} == {"insert", "update", "delete"}
+    assert Counter(tuple(row.values()) for row in rows(*call, "--columns", "_change_type,b")) == whole
+    assert list(rows(*call, "--columns", "b,id")[0]) == ["b", "id", "_change_type"]
+    assert int(output(*call, "--count")) == whole.total()
+    assert len(rows(*call, "--limit", "3")) == 3
+
+
+def make(path, version=9, count=3, **keywords):
+    table = Table(path / "table", [("n", "long")], version=version, **keywords)
+    table.write_base([{"id": f"k{i}", "n": i} for i in range(count)])
+    return table
+
+
+@VERSIONS
+def test_only_touched_groups_are_read(tmp_path, version):
+    table = make(tmp_path, version)
+    other = table.write_base([{"id": "z", "n": 0}], "f2-0")
+    other_log = table.write_log([{"id": "z", "n": 1}], file_id="f2-0")
+    since = writes(table)[-1]
+    table.write_log([{"id": "k1", "n": 7}], deletes=[("k2", None)])
+    for file in (other, other_log):
+        file.write_bytes(bytes(file.stat().st_size))
+    assert changes(table, "--since", since) == [("delete", "k2", 2), ("update", "k1", 7)]
+
+
+def test_a_key_that_moves_between_groups_is_the_same_row(tmp_path):
+    table = make(tmp_path)
+    since = writes(table)[-1]
+    table.write_log(deletes=[("k0", None), ("k1", None)])
+    table.write_base([{"id": "k0", "n": 0}, {"id": "k1", "n": 9}], "f0-0")
+    assert changes(table, "--since", since) == [("update", "k1", 9)]
+
+
+NAN, OTHER_NAN = (pa.array([bits], pa.uint64()).view(pa.float64())[0].as_py() for bits in (0x7FF8 << 48, 2**64 - 1))
+LISTS = pa.list_(pa.list_(pa.int64()))
+MAP = pa.map_(pa.string(), pa.int64())
+PAIR = pa.struct([("a", pa.int64()), ("b", pa.int64())])
+AVRO_TYPES = {
+    pa.float64(): "double",
+    pa.string(): "string",
+    LISTS: {"type": "array", "items": {"type": "array", "items": ["null", "long"]}},
+    MAP: {"type": "map", "values": "long"},
+    PAIR: {"type": "record", "name": "pair", "fields": [{"name": n, "type": ["null", "long"]} for n in "ab"]},
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "differs"),
+    [
+        (pa.float64(), NAN, OTHER_NAN, False),
+        (pa.float64(), 0.0, -0.0, True),
+        (pa.float64(), 0.0, None, True),
+        (pa.string(), "", None, True),
+        (LISTS, [[1], [2]], [[1], [2]], False),
+        (LISTS, [[1], [2]], [[2], [1]], True),
+        (LISTS, [[1, 2], []], [[1], [2]], True),
+        (LISTS, [[None]], [[]], True),
+        (LISTS, [], None, True),
+        (MAP, [("a", 1), ("b", 2)], [("b", 2), ("a", 1)], False),
+        (MAP, [("a", 1), ("b", 2)], [("a", 2), ("b", 1)], True),
+        (MAP, [], None, True),
+        (PAIR, {"a": 1, "b": 2}, {"a": 2, "b": 1}, True),
+        (PAIR, {"a": None, "b": None}, None, True),
+    ],
+)
+def test_which_values_are_equal(tmp_path, kind, old, new, differs):
+    table = Table(tmp_path / "table", [("n", ["null", AVRO_TYPES[kind]])])
+    for value in (old, new):
+        table.write_base(pa.table({"id": ["k"], "n": pa.array([value], kind)}))
+    assert len(rows("changes", table, "--since", writes(table)[0])) == differs
+
+
+def test_repeated_and_absent_keys_are_refused(corpus, tmp_path):
+    for name in REPEATING:
+        assert "repeats the key" in failure("changes", corpus(name))
+    table = make(tmp_path)
+    since = writes(table)[-1]
+    table.write_base([{"id": "k0", "n": 0}, {"id": "k0", "n": 1}])
+    assert "f1-0" in failure("changes", table, "--since", since)
+    assert "'k0'" in failure("changes", table, "--since", since)
+    table.write_base([{"id": "k0", "n": 0}, {"id": None, "n": 1}])
+    assert "is null" in failure("changes", table, "--since", since)
+    properties = {"hoodie.populate.meta.fields": "false", "hoodie.table.recordkey.fields": ""}
+    keyless = make(tmp_path / "keyless", properties=properties)
+    assert "has no record keys" in failure("changes", keyless, "--rule", "append_only")
+
+
+def test_a_memory_limit_is_obeyed(tmp_path):
+    count, limit = 150_000, 12 << 20
+
+    def base(numbers, shift):
+        return pa.table({"id": [f"key-{i:032}" for i in numbers], "n": [i + (i % 10 == 0) * shift for i in numbers]})
+
+    table = Table(tmp_path / "table", [("n", "long")])
+    table.write_base(base(range(count), 0), row_group_size=20_000, use_dictionary=False)
+    table.write_base(base(range(5_000, count + 7_000), 1), row_group_size=20_000, use_dictionary=False)
+    call = ("changes", table, "--columns", "n", "--memory-limit", limit)
+    since = ("--since", writes(table)[0])
+    kinds = Counter(line.split(",")[1] for line in output(*call, *since).splitlines()[1:])
+    assert kinds == {"delete": 5_000, "insert": 7_000, "update": (count - 5_000) // 10}
+    figures = statistics(*call, *since)
+    assert figures["peak_memory"] <= limit and figures["merge_passes"] > 1
+    assert int(output(*call, "--count")) == count + 2_000
+    table.write_base(base([count], 0), "f2-0")  # a repeat is found even where the keys do not fit
+    table.write_base(base([*range(count), count - 1], 0), row_group_size=20_000, use_dictionary=False)
+    assert "repeats the key" in failure(*call, "--count")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--since", "2026-01-02", "--until", "2026-01-01"], "reversed"),
+        (["--set", "as.of.instant=2026-01-01"], "cannot have"),
+        (["--set", "hoodie.read.use.read_optimized.mode=true"], "read-optimized"),
+        (["--limit", "1", "--checkpoint", "seen"], "would be lost"),
+        (["-o", "seen", "--checkpoint", "seen"], "different files"),
+        (["--checkpoint", "."], "not a plain file"),
+    ],
+)
+def test_wrong_calls(tmp_path, flags, message):
+    assert message in failure("changes", make(tmp_path), *flags, status=2, cwd=tmp_path)
+    assert not (tmp_path / "seen").exists()
+
+
+def test_earliest_is_before_the_first_write(corpus):
+    table = corpus("archived_v9")
+    assert output("changes", table, "--since", "earliest", "--count") == output("scan", table, "--count")
+    assert "no longer retained" in failure("changes", table, "--since", "2020-01-01")
+
+
+# ---- Checkpoints ----
+
+
+def commit_file(table, time):
+    (file,) = (at for at in table.timeline.glob(f"{time}*.deltacommit"))
+    return file
+
+
+def complete(table, hidden, time):
+    later = f"{time}_{table.next_instant()}" if table.version >= 8 else time
+    hidden.rename(table.timeline / f"{later}.deltacommit")
+
+
+@VERSIONS
+@pytest.mark.parametrize("later_writes", [1, 12])
+def test_a_pending_write_is_neither_missed_nor_repeated(tmp_path, version, later_writes):
+    table, resume = make(tmp_path, version), ("--checkpoint", tmp_path / "seen")
+    table.write_log([{"id": "k0", "n": 100}, {"id": "slow", "n": 100}], deletes=[("k2", None)])
+    slow = writes(table)[-1]
+    hidden = commit_file(table, slow).rename(tmp_path / "commit")
+    (table.timeline / f"{slow}.deltacommit.inflight").touch()
+    for n in range(later_writes):
+        table.write_log([{"id": "k1", "n": 200 + n}])
+    assert changes(table, *resume) == [("insert", "k0", 0), ("insert", "k1", 199 + later_writes), ("insert", "k2", 2)]
+    assert changes(table, *resume) == []
+    complete(table, hidden, slow)
+    assert changes(table, *resume) == [("delete", "k2", 2), ("insert", "slow", 100), ("update", "k0", 100)]
+    assert changes(table, *resume) == []
+
+
+@pytest.mark.parametrize(("version", "later_writes"), [(6, 1), (9, 1), (9, 12), (6, 12)])
+def test_a_write_that_begins_late_with_an_early_time(tmp_path, version, later_writes):
+    table, resume = make(tmp_path, version), ("--checkpoint", tmp_path / "seen")
+    table.write_log([{"id": "late", "n": 1}])
+    late = writes(table)[-1]
+    hidden = commit_file(table, late).rename(tmp_path / "commit")
+    for n in range(later_writes):
+        table.write_log([{"id": "k1", "n": n}])
+    changes(table, *resume)
+    complete(table, hidden, late)
+    if (version, later_writes) == (6, 12):  # nothing records which of the older writes it is
+        assert "not those that it saw" in failure("changes", table, *resume)
+    else:
+        assert changes(table, *resume) == [("insert", "late", 1)]
+
+
+@pytest.mark.parametrize(
+    "name", ["compacted_v6", "compacted_v9", "many_logs_v6", "non_blocking_v9", "copy_on_write_v6"]
+)
+def test_any_write_of_spark_may_have_been_pending(corpus_copy, name, tmp_path):
+    table = corpus_copy(name)
+    snapshots = Snapshots(table)
+    for time in writes(table)[1:]:
+        (file,) = (at for at in table.glob(f".hoodie/**/{time}*commit") if "metadata" not in at.parts)
+        seen = tmp_path / time
+        hidden = file.rename(tmp_path / "commit")
+        old = snapshots.index(rows("changes", table, "--checkpoint", seen))
+        hidden.rename(file)
+        check_exactly(snapshots, old, snapshots.latest, rows("changes", table, "--checkpoint", seen, "--before"))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM, None], ids=["killed", "stopped", "closed"])
+def test_no_change_is_lost_when_the_output_is_cut(tmp_path, ending):
+    table, seen = make(tmp_path), tmp_path / "seen"
+    changes(table, "--checkpoint", seen)
+    token = seen.read_bytes()
+    table.write_base([{"id": f"new{i}", "n": i} for i in range(20_000)], "f2-0")
+    with subprocess.Popen([HUDIC, "changes", table, "--checkpoint", seen], stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(100)
+        process.send_signal(ending) if ending else process.stdout.close()
+        assert process.wait() == -(ending or 0)
+    assert seen.read_bytes() == token and sorted(os.listdir(tmp_path)) == ["seen", "table"]
+    assert len(changes(table, "--checkpoint", seen)) == 20_000
+
+
+def test_the_checkpoint_file(tmp_path):
+    table, seen, link = make(tmp_path), tmp_path / "seen", tmp_path / "link"
+    done = run("changes", table, "--checkpoint", tmp_path / "absent" / "seen", status=1)
+    assert b"cannot write the checkpoint" in done.stderr and not done.stdout
+    with open("/dev/full", "wb") as full:
+        run("changes", table, "--checkpoint", seen, stdout=full, status=1)
+    assert not seen.exists()
+    first = writes(table)[0]
+    assert changes(table, "--checkpoint", seen, "--since", first) == []
+    seen.write_bytes(seen.read_bytes().replace(b"\n", b"\r\n"))
+    seen.chmod(0o640)
+    link.symlink_to(seen)
+    table.write_log([{"id": f"k{i}", "n": 9} for i in range(50)])
+    assert "k49" in output("changes", table, "--checkpoint", link, "--since", first, "--format", "table")
+    assert link.is_symlink() and seen.stat().st_mode & 0o777 == 0o640
+    assert changes(table, "--checkpoint", seen, "--since", first) == []
+    assert "reversed" in failure("changes", table, "--checkpoint", seen, "--until", first, status=2)
+
+
+def test_a_checkpoint_follows_its_table_and_no_other(corpus, tmp_path):
+    table, resume = make(tmp_path), ("--checkpoint", tmp_path / "seen")
+    changes(table, *resume)
+    assert changes(shutil.copytree(table, tmp_path / "copy"), *resume) == []
+    assert "another table's" in failure("changes", corpus("types_v9"), *resume, status=2)
+    for skipped in (0, 5):  # made anew at the same instant, and later
+        shutil.rmtree(table)
+        table = Table(tmp_path / "table", [("n", "long")])
+        for _ in range(skipped):
+            table.next_instant()
+        table.write_base([{"id": "k0", "n": 0}], "f9-0")
+        assert "another table of that name" in failure("changes", table, *resume)
+
+
+@VERSIONS
+@pytest.mark.parametrize("undone", [1, 10, 12])
+def test_a_write_that_was_seen_and_undone(tmp_path, version, undone):
+    table, resume = make(tmp_path, version), ("--checkpoint", tmp_path / "seen")
+    logs = [table.write_log([{"id": f"new{n}", "n": n}]) for n in range(12)]
+    changes(table, *resume)
+    commit_file(table, writes(table)[undone]).unlink()
+    logs[undone - 1].unlink()
+    table.write_log([{"id": "k0", "n": 5}])
+    assert "no longer retained" in failure("changes", table, *resume)
+
+
+@pytest.mark.parametrize("name", ["archived_v6", "archived_v9"])
+def test_a_checkpoint_that_a_clean_has_overtaken(corpus_copy, name, tmp_path):
+    table, resume = corpus_copy(name), ("--checkpoint", tmp_path / "seen")
+    cleans = {file: file.read_bytes() for file in table.glob(".hoodie/**/*.clean*")}
+    for file in cleans:
+        file.unlink()
+    run("changes", table, *resume, "--until", writes(table)[0], "--set", "hudic.verify.files=false")
+    for file, content in cleans.items():
+        file.write_bytes(content)
+    assert "a clean has removed" in failure("changes", table, *resume)
+
+
+STORED = {
+    6: "hudic1:N2QzNmVhZDFkOWI2YTVhZS9+LzIwMjQwMTAxMDAwMDAwMDAyLDIwMjQwMTAxMDAwMDAwMDA2L2U4YThkNz"
+    "JiYmNlNzc0YzMvMjAyNDAxMDEwMDAwMDAwMDQvLzIwMjQwMTAxMDAwMDAwMDAyLzAvNDBiMDEzNmNiOTNlNDM1ZA==",
+    9: "hudic1:N2QzNmVhZDFkOWI2YTVhZS9+LzIwMjQwMTAxMDAwMDAwMDAyLDIwMjQwMTAxMDAwMDAwMDA2L2MxMjEwY2Q4NDBjNzcx"
+    "MGQvMjAyNDAxMDEwMDAwMDAwMDQvMjAyNDAxMDEwMDAwMDAwMDcvMjAyNDAxMDEwMDAwMDAwMDIvMC82MzY3NjY5YTI4MDllZjRm",
+}
+
+
+@VERSIONS
+def test_a_checkpoint_of_the_first_release_is_read(tmp_path, version):
+    """It saw the base file and the second log, while the first log was pending."""
+    table, seen = make(tmp_path, version), tmp_path / "seen"
+    for n in range(3):
+        table.write_log([{"id": f"k{n}", "n": 100}])
+    seen.write_text(STORED[version])
+    assert changes(table, "--checkpoint", seen) == [("update", "k0", 100), ("update", "k2", 100)]
+
+
+@pytest.mark.parametrize(
+    ("token", "status", "message"),
+    [
+        ("", 2, "not a checkpoint"),
+        ("20240101000000002", 2, "not a checkpoint"),
+        (STORED[9][:-8], 2, "damaged"),
+        (STORED[9] + "\n" + STORED[9], 2, "damaged"),
+        ("hudic1:" + base64.b64encode(base64.b64decode(STORED[9][7:]).replace(b"4/", b"8/")).decode(), 2, "damaged"),
+        (STORED[9].replace("hudic1", "hudic2"), 1, "later release"),
+    ],
+    ids=["empty", "instant", "cut", "doubled", "edited", "later"],
+)
+def test_bad_checkpoints(tmp_path, token, status, message):
+    (tmp_path / "seen").write_text(token)
+    assert message in failure("changes", make(tmp_path), "--checkpoint", tmp_path / "seen", status=status)
+    assert (tmp_path / "seen").read_text() == token
