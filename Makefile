@@ -100,6 +100,7 @@ bench: all build/bench-venv/installed
 		PATH="$(CURDIR)/build/bench-venv/bin:$$PATH" TZ=UTC SPARK_LOCAL_IP=127.0.0.1 \
 			python bench/make_bench.py $$table || exit; \
 	done
+	build/bench-venv/bin/python bench/details.py
 	build/bench-venv/bin/python bench/race.py $(RACE_FLAGS)
 
 install: all
