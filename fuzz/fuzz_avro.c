@@ -43,8 +43,10 @@ static hudic_status decode(fuzz_run *run, const hudic_avro_schema *schema, hudic
 static void make_default(fuzz_run *run, const hudic_field *field) {
     hudic_column column = {0};
     if (fuzz_ok(run, hudic_column_init(run->ctx, field, &column, run->err)) &&
-        fuzz_ok(run, hudic_column_append_default(run->ctx, &column, 2, run->err)))
+        fuzz_ok(run, hudic_column_append_default(run->ctx, &column, 2, run->err))) {
         fuzz_check_column(&column, 2);
+        FUZZ_REQUIRE(!hudic_column_check(&column, NULL));
+    }
     hudic_column_release(&column);
 }
 

@@ -28,8 +28,8 @@ import tablemaker  # noqa: E402
 Files = dict[str, bytes]
 Seeds = Iterator[tuple[str, bytes]]
 
-LARGEST = 100_000
-MOST = {"table": 12, "plan": 24}  # from the corpus; other targets get 40
+MOST = 40  # seeds from the corpus for each target
+LARGEST = defaultdict(lambda: 20_000, table=70_000, deletes=1_000, properties=2_000)  # large inputs make a slow fuzzer
 MARK = b"\n@@"
 
 FILTERS = [
@@ -230,19 +230,19 @@ def made_seeds() -> Seeds:
         yield from (("commit", commit), ("avro", commit))
 
 
-def spread(seeds: set[bytes], most: int) -> list[bytes]:
+def spread(seeds: set[bytes]) -> list[bytes]:
     """Evenly from the smallest to the largest, since seeds of one size are mostly alike."""
     by_size = list({len(seed): seed for seed in sorted(seeds, key=lambda seed: (len(seed), seed))}.values())
-    return by_size[:: len(by_size) // most + 1]
+    return by_size[:: len(by_size) // MOST + 1]
 
 
 def main(library: ctypes.CDLL, folder: Path) -> None:
     found: dict[str, set[bytes]] = defaultdict(set)
     for number, files in enumerate(tables()):
         for target, seed in from_table(library, files, number):
-            if 0 < len(seed) <= LARGEST:
+            if 0 < len(seed) <= LARGEST[target]:
                 found[target].add(seed)
-    chosen = [(target, seed) for target, seeds in found.items() for seed in spread(seeds, MOST.get(target, 40))]
+    chosen = [(target, seed) for target, seeds in found.items() for seed in spread(seeds)]
     shutil.rmtree(folder, ignore_errors=True)
     for target, seed in [*chosen, *made_seeds()]:
         (folder / target).mkdir(parents=True, exist_ok=True)

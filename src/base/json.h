@@ -32,6 +32,7 @@ hudic_status hudic_json_parse(hudic_arena *arena, hudic_bytes text, const hudic_
 /* These accept NULL and values of another kind, and then find nothing. */
 const hudic_json *hudic_json_member(const hudic_json *object, const char *key);
 const char *hudic_json_string(const hudic_json *value);
+bool hudic_json_is_name(const hudic_json *value); /* a string of valid UTF-8 without a NUL */
 bool hudic_json_integer(const hudic_json *value, int64_t *out);
 
 /* Walks the outer levels of a document, so that only small parts become trees. Start one as

@@ -238,6 +238,11 @@ const char *hudic_json_string(const hudic_json *value) {
     return value && value->kind == HUDIC_JSON_STRING ? value->text : NULL;
 }
 
+bool hudic_json_is_name(const hudic_json *value) {
+    const char *text = hudic_json_string(value);
+    return text && strlen(text) == value->size && hudic_is_utf8((const uint8_t *)text, value->size);
+}
+
 bool hudic_json_integer(const hudic_json *value, int64_t *out) {
     if (!value || value->kind != HUDIC_JSON_NUMBER) return false;
     int64_t sign = value->text[0] == '-' ? -1 : 1, number = 0;

@@ -91,7 +91,7 @@ static hudic_status parse_record(schema_parser *p, const hudic_json *json, int d
     for (const hudic_json *field = fields->first; field; field = field->next, child++) {
         const char *name = hudic_json_string(hudic_json_member(field, "name"));
         int64_t id;
-        if (!name || !hudic_is_utf8((const uint8_t *)name, strlen(name)) ||
+        if (!hudic_json_is_name(hudic_json_member(field, "name")) ||
             !hudic_json_integer(hudic_json_member(field, "id"), &id) || id < 0 || id >= INT32_MAX)
             return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "a field lacks its name or its id");
         child->id = (int32_t)id + 1;

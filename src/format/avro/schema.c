@@ -174,6 +174,8 @@ static hudic_status parse_field(parser *p, const hudic_json *json, hudic_bytes s
                                 hudic_avro_node *out) {
     const char *name = text_member(json, "name");
     if (!name) return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "a field has no name");
+    if (!hudic_json_is_name(hudic_json_member(json, "name")))
+        return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "the name of field %s is not valid text", name);
     hudic_status status = parse_type(p, hudic_json_member(json, "type"), space, out);
     /* The way to a limit can be too long to leave room for the limit's name. */
     if (status == HUDIC_CORRUPT || status == HUDIC_UNSUPPORTED)
