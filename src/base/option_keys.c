@@ -18,6 +18,7 @@ static const char *const known_keys[][4] = {
     {HUDIC_OPT_MERGER},
     {HUDIC_OPT_USE_POSITIONS},
     {HUDIC_OPT_METADATA},
+    {HUDIC_OPT_DATA_SKIPPING},
     {HUDIC_OPT_DELETE_FIELD},
     {HUDIC_OPT_DELETE_MARKER},
     {HUDIC_OPT_THREADS},

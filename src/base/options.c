@@ -119,6 +119,7 @@ hudic_status hudic_options_set_storage(hudic_options *options, const hudic_stora
 static hudic_status lay_over(hudic_options *options, const hudic_options *over, hudic_error *err) {
     if (!over) return HUDIC_OK;
     if (over->allocator.allocate) options->allocator = over->allocator;
+    if (over->rule) options->rule = over->rule;
     if (over->storage) replace_storage(options, hudic_host_storage_retain(over->storage));
     for (size_t i = 0; i < over->count; i++)
         HUDIC_TRY(hudic_options_put(options, over->items[i].key, over->items[i].value, err));

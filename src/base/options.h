@@ -18,6 +18,7 @@
 #define HUDIC_OPT_MERGER "hoodie.read.record.merger.impl"
 #define HUDIC_OPT_USE_POSITIONS "hoodie.merge.use.record.positions"
 #define HUDIC_OPT_METADATA "hoodie.metadata.enable"
+#define HUDIC_OPT_DATA_SKIPPING "hoodie.enable.data.skipping"
 #define HUDIC_OPT_DELETE_FIELD "hoodie.payload.delete.field"
 #define HUDIC_OPT_DELETE_MARKER "hoodie.payload.delete.marker"
 #define HUDIC_OPT_THREADS "hudic.threads"
@@ -60,6 +61,7 @@ struct hudic_options {
     size_t count;
     hudic_allocator allocator; /* zeroed: none */
     hudic_host_storage *storage;
+    const struct hudic_rule *rule; /* of hudic's own, which no user can name; NULL: none */
 };
 
 /* A copy of `under` with `over` laid on top. Either may be NULL. */

@@ -138,6 +138,12 @@ static void apply_partial_mode(const table_facts *table, hudic_merge_settings *o
 static hudic_status resolve_rule(const table_facts *table, hudic_merge_settings *out,
                                  const hudic_builtin_rule **builtin, hudic_error *err) {
     const char *chosen, *unknown = NULL;
+    *builtin = NULL;
+    if (table->options && table->options->rule) {
+        out->custom = table->options->rule;
+        out->rule_name = out->custom->name;
+        return HUDIC_OK;
+    }
     HUDIC_TRY(find_chosen_rule(table, &chosen, err));
     *builtin = chosen ? hudic_builtin_rule_named(chosen) : rule_of_table(table, &unknown);
     if (*builtin) {

@@ -121,6 +121,7 @@ static hudic_status spell_candidates(hudic_reading *reading, const hudic_column 
                                      size_t count, hudic_error *err) {
     hudic_buffer key = {.ctx = reading->ctx};
     hudic_status status = HUDIC_OK;
+    if (count == 1) reading->lookup_spellings = 2;
     for (size_t row = 0; status == HUDIC_OK && row < values->length; row++) {
         for (size_t i = 0; i < count; i++)
             append_pair(reading->settings.key_fields[i], &values[i], row, i == 0, &key);
@@ -168,6 +169,7 @@ hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err) {
     bool found = false;
     if (!reading->predicate || plan->is_plain_parquet) return HUDIC_OK;
     keys->field = hudic_field_of(HUDIC_TYPE_STRING);
+    reading->lookup_spellings = 1;
     const hudic_field *stored = hudic_field_find_path(&plan->schema, HUDIC_RECORD_KEY, &path);
     if (plan->has_meta_fields && stored && stored->type == HUDIC_TYPE_STRING)
         HUDIC_TRY(hudic_predicate_candidates(reading->ctx, reading->predicate, &path, 1, keys,

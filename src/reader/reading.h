@@ -6,6 +6,7 @@
 #include "column/key_table.h"
 #include "filter/predicate.h"
 #include "format/avro/avro.h"
+#include "format/hfile/hfile.h"
 #include "merge/fold.h"
 #include "reader/job.h"
 #include "table/plan.h"
@@ -51,9 +52,14 @@ typedef struct {
     size_t key_path_count;
     /* The record keys that the filter allows, if it lists them. */
     hudic_column lookup_keys;
+    size_t lookup_spellings; /* so many in a row stand for one key: 1 or 2 */
     hudic_key_table *lookup;
     /* The lookup has no filter behind it, nor `lookup_keys`: base rows are tested against it. */
     bool screens_by_lookup;
+
+    /* Set only for the metadata table: for each slice, the keys to seek in its HFiles. */
+    const hudic_hfile_lookup *seeks;
+    bool ignores_deletes;
 
     bool uses_positions, verifies_files;
     size_t batch_rows, batch_bytes; /* at most, and about */

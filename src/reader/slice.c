@@ -60,7 +60,8 @@ static hudic_status open_blocks(hudic_open_slice *open, const hudic_slice *slice
     if (!open->blocks) return hudic_no_memory(open->arena.ctx, err);
     for (size_t i = 0; i < list->count; i++) {
         hudic_block_ref ref = list->items[i];
-        if (ref.block->type == HUDIC_BLOCK_DELETE && open->reading->settings.traits.appends)
+        if (ref.block->type == HUDIC_BLOCK_DELETE &&
+            (open->reading->settings.traits.appends || open->reading->ignores_deletes))
             continue;
         hudic_source *source = &open->blocks[open->block_count++];
         *source = (hudic_source){.reading = open->reading,

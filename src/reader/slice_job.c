@@ -50,6 +50,7 @@ static void plan_next_pass(slice_job *job, hudic_stage *emitting) {
 static void keep_pages(const slice_job *job, hudic_context *budget) {
     const hudic_reading *reading = job->reading;
     const hudic_source *base = &job->slice.base;
+    if (!base->parquet) return;
     for (size_t i = 0; job->slice.base_rows && i < reading->schema.child_count; i++) {
         bool merges = reading->merger->fold->reads_of_settled[i] ||
                       (reading->key_set[i] && job->slice.matching == HUDIC_BY_RECORD_KEY);

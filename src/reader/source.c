@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "column/cast.h"
+#include "reader/cells.h"
 
 #define MOST_ROWS (UINT32_MAX - 2)
 #define LOG_WINDOW_BYTES ((size_t)512 << 10)
@@ -24,6 +25,8 @@ static hudic_status open_format(hudic_source *source, hudic_error *err) {
         source->stored = hudic_avro_schema_fields(block->schema);
         return hudic_log_records_open(reading->ctx, source->file, block, &source->records, err);
     }
+    if (reading->seeks && (!block || block->type == HUDIC_BLOCK_HFILE))
+        return hudic_cells_seek(source, err);
     if (block && block->type != HUDIC_BLOCK_PARQUET)
         return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "%s blocks cannot be merged into a table's rows",
                           block->type == HUDIC_BLOCK_HFILE ? "HFile" : "CDC");
@@ -78,6 +81,7 @@ hudic_status hudic_source_open(hudic_arena *arena, hudic_source *source, hudic_e
 void hudic_source_close(hudic_source *source) {
     hudic_parquet_close(source->parquet);
     hudic_log_records_close(source->records);
+    hudic_column_release(&source->cells);
 }
 
 static hudic_parquet_sizes sizes_of(const hudic_source *source, const uint8_t *set) {
@@ -205,6 +209,9 @@ static hudic_status read_columns(hudic_context *ctx, hudic_source_cursor *cursor
             HUDIC_TRY(
                 hudic_parquet_cursor_read(column, scratch, selection, &batch->children[i], err));
         }
+        if (source->cells.field && selection->count)
+            HUDIC_TRY(hudic_cells_read(ctx, source, source->stored_columns[i], selection,
+                                       &batch->children[i], err));
         HUDIC_TRY(adapt(ctx, source, i, &batch->children[i], err));
     }
     return HUDIC_OK;

@@ -18,6 +18,7 @@ typedef struct {
     /* The rest is set by opening, and stays zero for a delete block. */
     hudic_parquet *parquet;
     hudic_log_records *records;
+    hudic_column cells; /* of an HFile */
     size_t rows;
     const hudic_field *stored;
     const hudic_field *wanted; /* the plan's schema, under the names that it had then */

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "reader/story.h"
 #include "scan/producer.h"
+#include "table/table.h"
 
 typedef struct {
     hudic_reading *reading;
@@ -111,13 +112,15 @@ static hudic_status open_inquiry(const hudic_producer_setup *setup, void *argume
 hudic_status hudic_table_why(const hudic_table *table, const hudic_filter *key,
                              const hudic_options *options, char **json, hudic_error *err) {
     hudic_query query = {.struct_size = sizeof query, .options = options, .filter = key};
-    hudic_plan *plan;
+    hudic_plan *plan = NULL;
     hudic_options *own;
     hudic_scan *scan = NULL;
     *json = NULL;
-    HUDIC_TRY(hudic_table_plan(table, &query, &plan, err));
-    hudic_status status = hudic_options_combine(plan->ctx, options, NULL, &own, err);
+    HUDIC_TRY(hudic_options_combine(table->ctx, options, NULL, &own, err));
     query.options = own;
+    /* Indexes would hide the file groups in which the record has only versions that lost. */
+    hudic_status status = hudic_options_put(own, HUDIC_OPT_DATA_SKIPPING, "false", err);
+    if (status == HUDIC_OK) status = hudic_table_plan(table, &query, &plan, err);
     if (status == HUDIC_OK) status = hudic_options_put(own, HUDIC_OPT_META_COLUMNS, "true", err);
     if (status == HUDIC_OK) status = hudic_options_put(own, HUDIC_OPT_MIN_PASSES, "1", err);
     if (status == HUDIC_OK)

@@ -12,6 +12,9 @@ typedef struct hudic_store hudic_store;
 /* `location` is a literal path, which may start with `~`, or a URL. Nothing is read yet. */
 hudic_status hudic_store_open(hudic_context *ctx, const char *location,
                               const hudic_options *options, hudic_store **out, hudic_error *err);
+/* A folder of `parent`, as a store of its own. */
+hudic_status hudic_store_open_folder(hudic_context *ctx, hudic_store *parent, const char *folder,
+                                     hudic_store **out, hudic_error *err);
 hudic_store *hudic_store_retain(hudic_store *store);
 void hudic_store_release(hudic_store *store);
 

@@ -20,30 +20,36 @@ typedef struct {
     hudic_buffer pruned_folders; /* the paths of those that no commit names */
 } walk;
 
-static hudic_status collect_written(walk *w, hudic_error *err) {
-    const hudic_timeline *timeline = &w->table->timeline;
-    size_t most = 0;
+hudic_status hudic_written_partitions(hudic_arena *arena, const hudic_table *table,
+                                      const hudic_listing_request *request, const char ***paths,
+                                      size_t *count, hudic_error *err) {
+    const hudic_timeline *timeline = &table->timeline;
+    size_t most = 0, found = 0;
     for (size_t i = 0; i < timeline->count; i++)
         if (timeline->instants[i].commit)
             most += timeline->instants[i].commit->stat_count +
                     timeline->instants[i].commit->replaced_count;
-    w->written = hudic_arena_alloc(w->workers->arenas, most, sizeof *w->written);
-    if (!w->written) return hudic_no_memory(w->workers->ctx, err);
-    size_t count = 0;
+    const char **written = *paths = hudic_arena_alloc(arena, most, sizeof *written);
+    if (!written) return hudic_no_memory(arena->ctx, err);
     for (size_t i = 0; i < timeline->count; i++) {
         const hudic_instant *instant = &timeline->instants[i];
         if (!instant->commit ||
-            !hudic_write_set_has(w->request->writes, hudic_bytes_of(instant->time)))
+            !hudic_write_set_has(request->writes, hudic_bytes_of(instant->time)))
             continue;
         for (size_t s = 0; s < instant->commit->stat_count; s++) {
             const char *partition = instant->commit->stats[s].partition;
-            if (!count || strcmp(partition, w->written[count - 1]) != 0)
-                w->written[count++] = partition;
+            if (!found || strcmp(partition, written[found - 1]) != 0) written[found++] = partition;
         }
-        for (size_t r = 0; w->request->with_retired && r < instant->commit->replaced_count; r++)
-            w->written[count++] = instant->commit->replaced[r].partition;
+        for (size_t r = 0; request->with_retired && r < instant->commit->replaced_count; r++)
+            written[found++] = instant->commit->replaced[r].partition;
     }
-    w->written_count = hudic_texts_sort(w->written, count);
+    *count = hudic_texts_sort(written, found);
+    return HUDIC_OK;
+}
+
+static hudic_status collect_written(walk *w, hudic_error *err) {
+    HUDIC_TRY(hudic_written_partitions(w->workers->arenas, w->table, w->request, &w->written,
+                                       &w->written_count, err));
     w->is_reached = hudic_arena_alloc(w->workers->arenas, w->written_count, sizeof(bool));
     return w->is_reached ? HUDIC_OK : hudic_no_memory(w->workers->ctx, err);
 }

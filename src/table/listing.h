@@ -22,11 +22,15 @@ typedef struct {
     uint64_t pruned; /* partitions, and folders of them, that were ruled out */
 } hudic_partition_list;
 
-/* Walks the table's folders. This is the only way in which planning learns of files, and what it
- * finds lives in the workers' arenas. */
+/* Walks the table's folders. What it finds lives in the workers' arenas. */
 hudic_status hudic_list_table(hudic_workers *workers, const hudic_table *table,
                               const hudic_listing_request *request, hudic_partition_list *out,
                               hudic_error *err);
+
+/* The partitions that the commits of the request's writes name, sorted. */
+hudic_status hudic_written_partitions(hudic_arena *arena, const hudic_table *table,
+                                      const hudic_listing_request *request, const char ***paths,
+                                      size_t *count, hudic_error *err);
 
 /* The partition with that path, or NULL. */
 const hudic_folder *hudic_partition_find(const hudic_partition_list *listing, const char *path);

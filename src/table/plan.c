@@ -109,6 +109,34 @@ static void put_if_set(hudic_buffer *json, const char *key, const char *text) {
     if (text) hudic_json_put_text(json, key, text);
 }
 
+static void put_index_uses(const hudic_plan *plan, hudic_buffer *json) {
+    hudic_json_open(json, "indexes", '[');
+    for (size_t i = 0; i < plan->index_use_count; i++) {
+        const hudic_index_use *use = &plan->index_uses[i];
+        hudic_json_open(json, NULL, '{');
+        hudic_json_put_text(json, "index", use->name);
+        hudic_json_put_text(json, "prunes", use->of_partitions ? "partitions" : "slices");
+        hudic_json_put_integer(json, "pruned", (int64_t)use->pruned);
+        hudic_json_put_text(json, "not_used_because", use->not_used);
+        hudic_json_close(json, '}');
+    }
+    hudic_json_close(json, ']');
+}
+
+static void put_pruning(const hudic_plan *plan, hudic_buffer *json) {
+    uint64_t by_index = 0;
+    for (size_t i = 0; i < plan->index_use_count; i++)
+        if (plan->index_uses[i].of_partitions) by_index += plan->index_uses[i].pruned;
+    hudic_json_put_integer(json, "partitions_pruned", (int64_t)plan->partitions_pruned);
+    if (plan->partitions_pruned)
+        hudic_json_put_text(json, "partitions_pruned_by",
+                            !by_index ? "the filter, on their paths"
+                            : by_index < plan->partitions_pruned
+                                ? "the filter, on their paths and statistics"
+                                : "the filter, on their statistics");
+    if (plan->index_use_count) put_index_uses(plan, json);
+}
+
 void hudic_plan_describe(const hudic_plan *plan, hudic_buffer *json) {
     hudic_json_put_text(json, "table", hudic_store_location(plan->store));
     hudic_json_put_text(json, "query", query_name(plan));
@@ -124,9 +152,10 @@ void hudic_plan_describe(const hudic_plan *plan, hudic_buffer *json) {
                                 : "the files of the range");
     if (plan->history.version_count)
         hudic_json_put_integer(json, "schema_versions", (int64_t)plan->history.version_count);
-    hudic_json_put_integer(json, "partitions_pruned", (int64_t)plan->partitions_pruned);
-    if (plan->partitions_pruned)
-        hudic_json_put_text(json, "partitions_pruned_by", "the filter, on their paths");
+    if (plan->is_from_index || plan->listed_because)
+        hudic_json_put_text(json, "files_from", plan->is_from_index ? "metadata table" : "listing");
+    put_if_set(json, "listed_because", plan->listed_because);
+    put_pruning(plan, json);
 }
 
 hudic_status hudic_query_adopt(const hudic_query *theirs, hudic_query *ours, hudic_error *err) {

@@ -46,6 +46,14 @@ typedef enum {
     HUDIC_RANGE_BEFORE_MERGE /* also drop the base rows out of range before they meet the logs */
 } hudic_range_mode;
 
+/* What came of putting the filter to one index of the metadata table. */
+typedef struct {
+    const char *name;
+    const char *not_used; /* why not; NULL: it was used */
+    bool of_partitions;   /* else it prunes slices */
+    uint64_t pruned;
+} hudic_index_use;
+
 struct hudic_plan {
     atomic_size_t references;
     hudic_context *ctx; /* has counted what planning read */
@@ -78,6 +86,10 @@ struct hudic_plan {
     const char *as_of, *start, *end; /* as asked for */
     const char *last_write;          /* the newest that is read */
     const char *resume_from;         /* the start of the next incremental query */
+    const char *listed_because;      /* why the metadata table did not name the files */
+    bool is_from_index;
+    hudic_index_use index_uses[3];
+    size_t index_use_count;
 };
 
 /* A plan without a store, options or slices, in which every block counts. Its context has the

@@ -4,6 +4,7 @@
 #include "table/cdc.h"
 #include "table/changes.h"
 #include "table/file_schema.h"
+#include "table/index.h"
 #include "table/range.h"
 #include "table/retention.h"
 #include "table/schema.h"
@@ -60,6 +61,13 @@ static const char *last_write_until(const hudic_timeline *timeline, const char *
 static hudic_status choose_snapshot(hudic_planner *p, const char *as_of) {
     const hudic_table *table = p->table;
     hudic_view view = hudic_planner_view(p, as_of);
+    hudic_index_query query = {table,       p->plan, &p->scratch, &p->workers,
+                               &p->archive, &view,   &p->pruner,  p->filter};
+    bool is_chosen;
+    HUDIC_TRY(hudic_index_choose(&query, &is_chosen, p->err));
+    if (is_chosen)
+        return table->has_archive ? hudic_retention_recheck(&p->scratch, table, as_of, p->err)
+                                  : HUDIC_OK;
     hudic_partition_list listing;
     HUDIC_TRY(hudic_planner_list(p, &view, &p->pruner, &listing));
     HUDIC_TRY(hudic_planner_take_inventory(p, &view, &listing));
@@ -151,6 +159,7 @@ static hudic_status plan_from_sources(hudic_planner *p, const hudic_write_range 
     if (may_be_cleaned) HUDIC_TRY(prune_items(p));
     p->plan->range_mode = HUDIC_RANGE_BEFORE_MERGE;
     p->plan->blocks = p->plan->range;
+    p->plan->listed_because = "only the partitions that the range wrote are needed";
     return choose_slices(p, &view);
 }
 
@@ -244,6 +253,7 @@ static hudic_status resolve_schema(hudic_planner *p, const char *as_of) {
 static hudic_status plan_table(hudic_planner *p, const hudic_filter *filter) {
     const hudic_table *table = p->table;
     hudic_plan *plan = p->plan;
+    p->filter = filter;
     HUDIC_TRY(check_supported(p));
     if (p->request.as_of) HUDIC_TRY(settle_as_of(p));
     HUDIC_TRY(hudic_planner_keep(p, p->request.as_of, &plan->as_of));

@@ -14,6 +14,7 @@ typedef struct {
     hudic_arena scratch;
     hudic_workers workers;
     hudic_archive archive;
+    const hudic_filter *filter;
     hudic_predicate *predicate;
     hudic_pruner pruner;
     hudic_item *items;

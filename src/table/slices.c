@@ -137,7 +137,7 @@ static hudic_status take_file(const chooser *c, const group *g, const hudic_item
     };
     if (!out->path || !out->instant) return hudic_no_memory(c->arena->ctx, c->err);
     hudic_status status = HUDIC_OK;
-    if (item->kind == HUDIC_ITEM_BASE)
+    if (item->kind == HUDIC_ITEM_BASE && !c->table->is_metadata)
         status = hudic_check_base_file(c->table->store, out->path, &item->parsed, c->err);
     if (status == HUDIC_OK && c->view->verify)
         status = check_against_commits(c, g, item, out->path);

@@ -78,23 +78,45 @@ static hudic_status look_for_archive(hudic_table *table, hudic_error *err) {
     return status;
 }
 
+typedef struct {
+    hudic_table *table;
+    const char *since; /* commits that ended before it are not read */
+} second_round;
+
+/* A metadata table is read only as it is now, and its compactions take in all that has completed.
+ */
+static const char *start_of_need(const hudic_table *table) {
+    for (size_t i = table->timeline.count; table->is_metadata && i-- > 0;) {
+        const hudic_instant *instant = &table->timeline.instants[i];
+        if (instant->action == HUDIC_ACTION_COMMIT && instant->state == HUDIC_COMPLETED)
+            return instant->time;
+    }
+    return "";
+}
+
+static bool is_needed(const second_round *round, const hudic_instant *instant) {
+    return hudic_instant_is_completed_write(instant) &&
+           (strcmp(instant->time, round->since) >= 0 ||
+            strcmp(hudic_instant_end(instant), round->since) >= 0);
+}
+
 static hudic_status second_round_step(void *state, size_t index, size_t thread, hudic_error *err) {
-    hudic_table *table = state;
+    hudic_table *table = ((second_round *)state)->table;
     if (index == table->timeline.count) return look_for_archive(table, err);
     hudic_instant *instant = &table->timeline.instants[index];
-    if (!hudic_instant_is_completed_write(instant)) return HUDIC_OK;
+    if (!is_needed(state, instant)) return HUDIC_OK;
     return read_commit(&table->workers.arenas[thread], table, instant, err);
 }
 
 static hudic_status read_commits(hudic_table *table, hudic_error *err) {
     const hudic_timeline *timeline = &table->timeline;
+    second_round round = {table, start_of_need(table)};
     uint64_t bytes = 0;
     for (size_t i = 0; i < timeline->count; i++)
-        if (hudic_instant_is_completed_write(&timeline->instants[i]))
-            bytes += timeline->instants[i].file_size;
+        if (is_needed(&round, &timeline->instants[i])) bytes += timeline->instants[i].file_size;
     size_t steps = timeline->count + 1;
     size_t share = HUDIC_MAX(1, steps * COMMIT_BYTES_PER_THREAD / (bytes | 1));
-    return hudic_workers_run(&table->workers, steps, share, second_round_step, table, err);
+    return hudic_workers_run(&table->workers, steps, share, second_round_step, &round, err);
 }
 
 /* ---- Opening ---- */
@@ -139,7 +161,7 @@ static hudic_status read_metadata(hudic_table *table, const hudic_options *optio
                                   hudic_error *err) {
     for (int attempt = 1;; attempt++) {
         hudic_status status = read_config_and_timeline(table, err);
-        if (status == HUDIC_NOT_FOUND)
+        if (status == HUDIC_NOT_FOUND && !table->is_metadata)
             return hudic_locate_explain(table->ctx, table->store, options, &table->is_plain_parquet,
                                         err);
         HUDIC_TRY(status);
@@ -166,26 +188,54 @@ static hudic_status open_table(hudic_table *table, const char *location,
     return hudic_schema_find_operation_field(table, &table->has_operation_field, err);
 }
 
-hudic_status hudic_table_open(const char *location, const hudic_options *options, hudic_table **out,
-                              hudic_error *err) {
-    *out = NULL;
-    hudic_context *ctx;
-    HUDIC_TRY(hudic_options_new_context(options, 0, &ctx, err));
-    hudic_table *table = hudic_calloc(ctx, 1, sizeof *table);
-    if (!table) {
+/* Takes `ctx`, also on failure. */
+static hudic_status create_table(hudic_context *ctx, hudic_table **out, hudic_error *err) {
+    *out = hudic_calloc(ctx, 1, sizeof **out);
+    if (!*out) {
         hudic_status status = hudic_no_memory(ctx, err);
         hudic_context_release(ctx);
         return status;
     }
-    table->ctx = table->arena.ctx = ctx;
-    hudic_status status = open_table(table, location, options, err);
-    table->reads = hudic_counted(ctx, HUDIC_COUNTER_READS);
-    table->bytes_read = hudic_counted(ctx, HUDIC_COUNTER_BYTES_READ);
+    (*out)->ctx = (*out)->arena.ctx = ctx;
+    return HUDIC_OK;
+}
+
+static hudic_status hand_over(hudic_table *table, hudic_status status, hudic_table **out) {
     if (status == HUDIC_OK)
         *out = table;
     else
         hudic_table_release(table);
     return status;
+}
+
+hudic_status hudic_table_open_indexed(const char *location, const hudic_options *options,
+                                      const struct hudic_index_driver *indexes, hudic_table **out,
+                                      hudic_error *err) {
+    *out = NULL;
+    hudic_context *ctx;
+    hudic_table *table;
+    HUDIC_TRY(hudic_options_new_context(options, 0, &ctx, err));
+    HUDIC_TRY(create_table(ctx, &table, err));
+    table->indexes = indexes;
+    hudic_status status = open_table(table, location, options, err);
+    table->reads = hudic_counted(ctx, HUDIC_COUNTER_READS);
+    table->bytes_read = hudic_counted(ctx, HUDIC_COUNTER_BYTES_READ);
+    return hand_over(table, status, out);
+}
+
+hudic_status hudic_table_open_metadata(hudic_context *ctx, hudic_store *store, const char *folder,
+                                       const hudic_options *options, hudic_table **out,
+                                       hudic_error *err) {
+    *out = NULL;
+    hudic_context *own = hudic_context_create_child(ctx, 0);
+    hudic_table *table;
+    if (!own) return hudic_no_memory(ctx, err);
+    HUDIC_TRY(create_table(own, &table, err));
+    table->is_metadata = table->is_merge_on_read = true;
+    hudic_status status = hudic_store_open_folder(own, store, folder, &table->store, err);
+    if (status == HUDIC_OK) status = hudic_workers_init(own, store, options, &table->workers, err);
+    if (status == HUDIC_OK) status = read_metadata(table, options, err);
+    return hand_over(table, status, out);
 }
 
 void hudic_table_release(hudic_table *table) {

@@ -16,7 +16,9 @@ struct hudic_table {
     hudic_store *store;
     hudic_options *options;     /* the properties that decide merging, under the user's options */
     uint64_t reads, bytes_read; /* that opening took */
-    bool is_plain_parquet;      /* then nothing below is set */
+    const struct hudic_index_driver *indexes; /* NULL: it is always listed */
+    bool is_metadata;                         /* it is another table's metadata table */
+    bool is_plain_parquet;                    /* then nothing below is set */
 
     hudic_config config;
     hudic_timeline timeline;
@@ -24,6 +26,17 @@ struct hudic_table {
     bool has_archive;
     bool has_operation_field; /* its data files have `_hoodie_operation` */
 };
+
+/* hudic_table_open(), for the layer that has a driver to give. */
+hudic_status hudic_table_open_indexed(const char *location, const hudic_options *options,
+                                      const struct hudic_index_driver *indexes, hudic_table **out,
+                                      hudic_error *err);
+
+/* Opens the metadata table in a folder of `store`, counting in `ctx`. It has no options, and no
+ * commits that its last compaction has made obsolete. */
+hudic_status hudic_table_open_metadata(hudic_context *ctx, hudic_store *store, const char *folder,
+                                       const hudic_options *options, hudic_table **out,
+                                       hudic_error *err);
 
 /* Reads members of the Avro record in an instant's file: the plan if `requested` is set, else that
  * of its own state. An empty file leaves `out` zeroed. Release `out`, also after a failure. */

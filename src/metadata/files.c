@@ -1,0 +1,105 @@
+/* The `files` index: one record that names the partitions, and one for each that names its files.
+ */
+#include "metadata/metadata.h"
+#include "table/record.h"
+
+#define ALL_PARTITIONS "__all_partitions__"
+
+static bool is_deleted(hudic_items entries, size_t i) {
+    return hudic_number_at(&entries.values->children[HUDIC_ENTRY_IS_DELETED], i, false);
+}
+
+static hudic_status path_of_key(hudic_arena *arena, hudic_bytes key, char **out, hudic_error *err) {
+    if (!hudic_bytes_compare(key, hudic_bytes_of(hudic_partition_key("")))) key.size = 0;
+    return hudic_path_adopt(arena, key, out, err);
+}
+
+/* With those that commits name, so that a partition which the index has lost is missed. */
+static hudic_status collect_paths(const hudic_index_query *query, hudic_items entries,
+                                  const char ***paths, size_t *count, hudic_error *err) {
+    hudic_listing_request request = {.writes = query->view->visible};
+    const char **written;
+    HUDIC_TRY(hudic_written_partitions(query->arena, query->table, &request, &written, count, err));
+    *paths = hudic_arena_alloc(query->arena, *count + entries.end - entries.first, sizeof **paths);
+    if (!*paths) return hudic_no_memory(query->arena->ctx, err);
+    memcpy(*paths, written, *count * sizeof *written);
+    for (size_t i = entries.first; i < entries.end; i++) {
+        char *path;
+        if (is_deleted(entries, i)) continue;
+        HUDIC_TRY(path_of_key(query->arena, hudic_record_text(entries.keys, i), &path, err));
+        (*paths)[(*count)++] = path;
+    }
+    *count = hudic_texts_sort(*paths, *count);
+    return HUDIC_OK;
+}
+
+static hudic_status take_partitions(const hudic_index_query *query, const hudic_column *found,
+                                    hudic_partition_list *out, hudic_error *err) {
+    if (found->length != 1) return HUDIC_FAIL(err, HUDIC_CORRUPT, "it has no list of partitions");
+    const char **paths;
+    size_t count;
+    HUDIC_TRY(
+        collect_paths(query, hudic_record_items(&found->children[1], 0), &paths, &count, err));
+    out->partitions = hudic_arena_alloc(query->arena, count, sizeof *out->partitions);
+    if (!out->partitions) return hudic_no_memory(query->arena->ctx, err);
+    for (size_t i = 0; i < count; i++) {
+        bool keep;
+        HUDIC_TRY(hudic_pruner_test(query->pruner, paths[i], true, &keep, err));
+        if (keep) out->partitions[out->count++].path = paths[i];
+        out->pruned += !keep;
+    }
+    return HUDIC_OK;
+}
+
+static hudic_status take_files(hudic_arena *arena, hudic_items entries, hudic_folder *folder,
+                               hudic_error *err) {
+    folder->entries = hudic_arena_alloc(arena, entries.end - entries.first, sizeof(hudic_entry));
+    if (!folder->entries) return hudic_no_memory(arena->ctx, err);
+    for (size_t i = entries.first; i < entries.end; i++) {
+        if (is_deleted(entries, i)) continue;
+        hudic_bytes text = hudic_record_text(entries.keys, i);
+        const char *name = hudic_arena_text(arena, text.data, text.size);
+        if (!name) return hudic_no_memory(arena->ctx, err);
+        if (strcspn(name, "/") != text.size)
+            return HUDIC_FAIL(err, HUDIC_CORRUPT, "it lists '%s', which is no file's name", name);
+        uint64_t size = hudic_record_count(&entries.values->children[HUDIC_ENTRY_SIZE], i);
+        folder->entries[folder->count++] = (hudic_entry){.name = name, .size = size};
+    }
+    return HUDIC_OK;
+}
+
+/* `found` is the caller's to release. */
+static hudic_status find_files(hudic_records *records, hudic_partition_list *listing,
+                               hudic_column *found, hudic_error *err) {
+    hudic_arena *arena = records->index->query.arena;
+    hudic_bytes *keys = hudic_arena_alloc(arena, listing->count, sizeof *keys);
+    if (!keys) return hudic_no_memory(arena->ctx, err);
+    for (size_t i = 0; i < listing->count; i++)
+        keys[i] = hudic_bytes_of(hudic_partition_key(listing->partitions[i].path));
+    HUDIC_TRY(hudic_records_find(records, keys, listing->count, false, found, err));
+    for (size_t row = 0; row < found->length; row++) {
+        char *path;
+        HUDIC_TRY(path_of_key(arena, hudic_record_text(found->children, row), &path, err));
+        hudic_folder *folder = (hudic_folder *)hudic_partition_find(listing, path);
+        if (!folder || folder->entries)
+            return HUDIC_FAIL(err, HUDIC_CORRUPT, "it lists the partition '%s' twice", path);
+        HUDIC_TRY(take_files(arena, hudic_record_items(&found->children[1], row), folder, err));
+    }
+    return HUDIC_OK;
+}
+
+hudic_status hudic_files_list(hudic_index *index, hudic_partition_list *out, hudic_error *err) {
+    *out = (hudic_partition_list){0};
+    hudic_bytes key = hudic_bytes_of(ALL_PARTITIONS);
+    hudic_column partitions = {0}, files = {0};
+    hudic_records records;
+    hudic_status status = hudic_records_open(index, "files", &hudic_files_payload, &records, err);
+    if (status == HUDIC_OK) status = hudic_records_find(&records, &key, 1, false, &partitions, err);
+    if (status == HUDIC_OK) status = take_partitions(&index->query, &partitions, out, err);
+    if (status == HUDIC_OK) status = hudic_skip_partitions(index, out, err);
+    if (status == HUDIC_OK) status = find_files(&records, out, &files, err);
+    hudic_column_release(&files);
+    hudic_column_release(&partitions);
+    hudic_records_close(&records);
+    return status;
+}

@@ -1,0 +1,68 @@
+/* The records of the metadata table, as far as hudic reads them, and how their versions merge. */
+#ifndef HUDIC_METADATA_PAYLOAD_H
+#define HUDIC_METADATA_PAYLOAD_H
+
+#include "column/column.h"
+#include "hudic/merger.h"
+
+typedef struct {
+    hudic_field schema; /* the key, and then the one column that this kind of record fills */
+    hudic_rule rule;
+    bool heeds_deletes;
+} hudic_payload;
+
+/* A map from names to these members. An entry that is marked as deleted stays in the map. */
+extern const hudic_payload hudic_files_payload;
+enum { HUDIC_ENTRY_SIZE, HUDIC_ENTRY_IS_DELETED };
+
+/* Of a file or a partition. Versions that cannot be merged leave the counts null. */
+extern const hudic_payload hudic_stats_payload;
+enum {
+    HUDIC_STATS_FILE,
+    HUDIC_STATS_COLUMN,
+    HUDIC_STATS_MIN,
+    HUDIC_STATS_MAX,
+    HUDIC_STATS_VALUES,
+    HUDIC_STATS_NULLS,
+    HUDIC_STATS_IS_DELETED,
+    HUDIC_STATS_IS_TIGHT,
+    HUDIC_STATS_TYPE,
+    HUDIC_STATS_MEMBERS
+};
+enum { HUDIC_STATS_TYPE_NUMBER, HUDIC_STATS_TYPE_DETAIL };
+
+/* Where a key lives. It is null if its versions disagree. */
+extern const hudic_payload hudic_place_payload;
+enum {
+    HUDIC_PLACE_PARTITION,
+    HUDIC_PLACE_HIGH_BITS,
+    HUDIC_PLACE_LOW_BITS,
+    HUDIC_PLACE_FILE_INDEX,
+    HUDIC_PLACE_FILE_ID,
+    HUDIC_PLACE_ENCODING,
+    HUDIC_PLACE_MEMBERS
+};
+
+/* A minimum or maximum, by the record that Hudi wraps it in. */
+typedef struct {
+    enum {
+        HUDIC_BOUND_BOOL,
+        HUDIC_BOUND_INT,
+        HUDIC_BOUND_LONG,
+        HUDIC_BOUND_BYTES,
+        HUDIC_BOUND_TEXT,
+        HUDIC_BOUND_DATE,
+        HUDIC_BOUND_LOCAL_DATE,
+        HUDIC_BOUND_OTHER,
+        HUDIC_BOUND_NONE
+    } kind;
+    int64_t number;
+    hudic_bytes bytes;
+} hudic_bound;
+
+hudic_bound hudic_bound_at(const hudic_column *bounds, size_t row);
+
+/* A value of a boolean or integer column, or `otherwise` for a null. */
+int64_t hudic_number_at(const hudic_column *column, size_t row, int64_t otherwise);
+
+#endif

@@ -1,0 +1,212 @@
+/* Skipping by `record_index`, which gives each record key one file group. It is followed only if it
+ * has a place for every key, and nothing suggests that a key lives in a second one. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "metadata/metadata.h"
+#include "table/record.h"
+
+#define GROUP_PREFIX "record-index-"
+
+enum { FILE_ID_AS_TEXT = 1 };
+
+typedef struct {
+    hudic_bytes key;
+    size_t group;
+} routed_key;
+
+typedef struct {
+    const hudic_index *index;
+    const hudic_slice *slices; /* by partition and file id */
+    size_t count;
+    uint8_t *keep;
+    const char **not_used;
+    hudic_error *err;
+} lookup;
+
+/* ---- Finding the keys ---- */
+
+/* An index that is kept for each partition has their names in its file ids. */
+static bool is_global(const hudic_plan *groups) {
+    for (size_t i = 0; i < groups->slice_count; i++) {
+        char id[48];
+        int size = snprintf(id, sizeof id, GROUP_PREFIX "%04zu", i);
+        const char *own = groups->slices[i].file_id;
+        if (!hudic_text_starts_with(own, id) || (own[size] && strcmp(own + size, "-0") != 0))
+            return false;
+    }
+    return true;
+}
+
+/* By Java's hash of a string, which runs over UTF-16. */
+static size_t group_of(hudic_bytes key, size_t groups) {
+    uint32_t hash = 0;
+    for (size_t at = 0; at < key.size;) {
+        uint32_t point = 0;
+        size_t size = hudic_utf8_decode(key.data + at, key.size - at, &point);
+        at += size ? size : 1;
+        if (point > 0xffff) {
+            hash = 31 * hash + 0xd800 + ((point - 0x10000) >> 10);
+            point = 0xdc00 + (point & 0x3ff);
+        }
+        hash = 31 * hash + point;
+    }
+    return (hash > INT32_MAX ? -hash : hash) % groups;
+}
+
+static int compare_routed(const void *left, const void *right) {
+    const routed_key *a = left, *b = right;
+    return a->group != b->group ? (a->group < b->group ? -1 : 1) : hudic_compare_keys(a, b);
+}
+
+static hudic_status find_places(const lookup *l, hudic_records *records, hudic_column *found) {
+    hudic_arena *arena = l->index->query.arena;
+    const hudic_column *wanted = &l->index->filtering->lookup_keys;
+    size_t groups = records->plan->slice_count;
+    routed_key *routed = hudic_arena_alloc(arena, wanted->length, sizeof *routed);
+    hudic_bytes *keys = hudic_arena_alloc(arena, wanted->length, sizeof *keys);
+    hudic_hfile_lookup *seeks = hudic_arena_alloc(arena, groups, sizeof *seeks);
+    if (!routed || !keys || !seeks) return hudic_no_memory(arena->ctx, l->err);
+    for (size_t i = 0; i < wanted->length; i++) {
+        hudic_bytes key = hudic_record_text(wanted, i);
+        if (!key.data) key = hudic_bytes_of("");
+        routed[i] = (routed_key){key, group_of(key, groups)};
+    }
+    qsort(routed, wanted->length, sizeof *routed, compare_routed);
+    for (size_t i = 0; i < wanted->length; i++) {
+        keys[i] = routed[i].key;
+        if (!seeks[routed[i].group].count++) seeks[routed[i].group].keys = &keys[i];
+    }
+    return hudic_records_seek(records, seeks, found, l->err);
+}
+
+/* A key that it lacks proves nothing, since its entry may have gone with a delete that lost. */
+static hudic_status check_all_found(const lookup *l, const hudic_column *found) {
+    const hudic_reading *filtering = l->index->filtering;
+    const hudic_column *wanted = &filtering->lookup_keys;
+    hudic_arena *arena = l->index->query.arena;
+    uint32_t *numbers = hudic_arena_alloc(arena, wanted->length + found->length, sizeof *numbers);
+    bool *is_found = hudic_arena_alloc(arena, wanted->length, sizeof *is_found);
+    if (!numbers || !is_found) return hudic_no_memory(arena->ctx, l->err);
+    if (found->length) hudic_key_table_find(filtering->lookup, found->children, numbers);
+    for (size_t i = 0; i < found->length; i++)
+        if (numbers[i] != HUDIC_NO_KEY) is_found[numbers[i]] = true;
+    if (wanted->length) hudic_key_table_find(filtering->lookup, wanted, numbers);
+    for (size_t i = 0; i < wanted->length; i += filtering->lookup_spellings)
+        if (!is_found[numbers[i]] && !is_found[numbers[i + filtering->lookup_spellings - 1]])
+            *l->not_used = "it lacks one of the keys";
+    return HUDIC_OK;
+}
+
+/* ---- Their slices ---- */
+
+static const char *file_id_at(hudic_arena *arena, const hudic_column *members, size_t row) {
+    if (hudic_number_at(&members[HUDIC_PLACE_ENCODING], row, 0) == FILE_ID_AS_TEXT) {
+        hudic_bytes text = hudic_record_text(&members[HUDIC_PLACE_FILE_ID], row);
+        return text.data ? hudic_arena_text(arena, text.data, text.size) : "";
+    }
+    uint64_t high = (uint64_t)hudic_number_at(&members[HUDIC_PLACE_HIGH_BITS], row, 0);
+    uint64_t low = (uint64_t)hudic_number_at(&members[HUDIC_PLACE_LOW_BITS], row, 0);
+    int64_t index = hudic_number_at(&members[HUDIC_PLACE_FILE_INDEX], row, -1);
+    char suffix[24] = "";
+    if (index >= 0) (void)snprintf(suffix, sizeof suffix, "-%" PRId64, index);
+    return hudic_arena_printf(
+        arena, "%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64 "%s",
+        high >> 32, high >> 16 & 0xffff, high & 0xffff, low >> 48, low & UINT64_C(0xffffffffffff),
+        suffix);
+}
+
+typedef struct {
+    hudic_bytes partition, file_id;
+} group_name;
+
+static int compare_to_slice(const void *left, const void *right) {
+    const group_name *name = left;
+    const hudic_slice *slice = right;
+    int order = hudic_bytes_compare(name->partition, hudic_bytes_of(slice->partition));
+    return order ? order : hudic_bytes_compare(name->file_id, hudic_bytes_of(slice->file_id));
+}
+
+static uint8_t *mark_of(const lookup *l, group_name name) {
+    if (!name.partition.data) return NULL;
+    const hudic_slice *slice = bsearch(&name, l->slices, l->count, sizeof *slice, compare_to_slice);
+    return slice ? &l->keep[slice - l->slices] : NULL;
+}
+
+static hudic_status mark_places(const lookup *l, const hudic_column *places) {
+    hudic_arena *arena = l->index->query.arena;
+    memset(l->keep, 0, l->count);
+    for (size_t row = 0; row < places->length; row++) {
+        const char *id = file_id_at(arena, places->children, row);
+        if (!id) return hudic_no_memory(arena->ctx, l->err);
+        hudic_bytes partition = hudic_record_text(&places->children[HUDIC_PLACE_PARTITION], row);
+        uint8_t *mark = mark_of(l, (group_name){partition, hudic_bytes_of(id)});
+        if (mark)
+            *mark = 1;
+        else
+            *l->not_used = hudic_column_is_null(places, row)
+                               ? "one of the keys has had several places"
+                               : "it places one of the keys outside the slices to be read";
+    }
+    return HUDIC_OK;
+}
+
+/* These operations do not look for a key before they write it. Only the table's very first write
+ * cannot have repeated one. */
+static bool was_written_blindly(const lookup *l) {
+    const hudic_table *table = l->index->query.table;
+    const hudic_timeline *timeline = &table->timeline;
+    for (const hudic_instant *at = timeline->instants; at < timeline->instants + timeline->count;
+         at++) {
+        if (!at->commit || !at->commit->operation || !strstr(at->commit->operation, "INSERT") ||
+            (at == timeline->first_write && !table->has_archive))
+            continue;
+        for (size_t i = 0; i < at->commit->stat_count; i++) {
+            const hudic_write_stat *stat = &at->commit->stats[i];
+            hudic_file_name name;
+            if (!hudic_file_name_parse(stat->name, &name)) continue;
+            uint8_t *mark = mark_of(l, (group_name){hudic_bytes_of(stat->partition), name.file_id});
+            if (mark && *mark) return true;
+        }
+    }
+    return false;
+}
+
+static hudic_status look_up(const lookup *l, hudic_records *records, hudic_column *found) {
+    if (!is_global(records->plan)) {
+        *l->not_used = "it is kept for each partition";
+        return HUDIC_OK;
+    }
+    HUDIC_TRY(find_places(l, records, found));
+    HUDIC_TRY(mark_places(l, &found->children[1]));
+    if (was_written_blindly(l)) *l->not_used = "an insert may have repeated one of the keys";
+    return check_all_found(l, found);
+}
+
+/* Rows that the writer took for deleted are still in the files, and another rule may show them. */
+static const char *distrust(const hudic_index *index) {
+    const hudic_plan *plan = index->query.plan;
+    if (index->query.table->is_merge_on_read) {
+        if (plan->base_files_only) return "it describes the table with its logs";
+        if (hudic_options_get(plan->options, HUDIC_OPT_RULE) ||
+            hudic_index_rule_makes_values(index))
+            return "the rule may keep rows that the writer dropped";
+    }
+    return hudic_index_wrong_moment(index);
+}
+
+hudic_status hudic_skip_by_record_index(const hudic_index *index, const void *slices, size_t count,
+                                        uint8_t *keep, const char **not_used, hudic_error *err) {
+    *not_used = distrust(index);
+    if (*not_used) return HUDIC_OK;
+    lookup l = {index, slices, count, keep, not_used, err};
+    hudic_records records;
+    hudic_column found = {0};
+    hudic_status status =
+        hudic_records_open(index, "record_index", &hudic_place_payload, &records, err);
+    if (status == HUDIC_OK) status = look_up(&l, &records, &found);
+    hudic_column_release(&found);
+    hudic_records_close(&records);
+    return status;
+}
