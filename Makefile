@@ -93,7 +93,7 @@ format: build/venv/installed
 	@clang-format -i $(C_FILES)
 
 bench: export HUDIC_CACHE := $(HUDIC_CACHE)
-bench: all build/bench-venv/installed
+bench: python build/bench-venv/installed
 	@scripts/install-packages bench
 	@for table in $(BENCH_TABLES); do \
 		[ -e "$(HUDIC_CACHE)/bench/$$table/answers/snapshot.parquet" ] || \
@@ -101,6 +101,7 @@ bench: all build/bench-venv/installed
 			python bench/make_bench.py $$table || exit; \
 	done
 	build/bench-venv/bin/python bench/details.py
+	PYTHONPATH=build/python build/bench-venv/bin/python bench/race_python.py
 	build/bench-venv/bin/python bench/race.py $(RACE_FLAGS)
 
 install: all

@@ -170,7 +170,6 @@ def test_tuples_are_typed_filters(typed, where, expected):
         ({"limit": -1}, "count of rows"),
         ({"options": {"hudic.thread": 1}}, "hudic.threads"),
     ],
-    ids=str,
 )
 def test_wrong_queries_say_why(typed, arguments, message):
     with pytest.raises(hudic.InvalidArgument, match=message):
@@ -231,6 +230,29 @@ def test_keys_in_every_form(corpus, name):
     assert (table.get(by_field[0]).count(), table.get([]).count()) == (1, 0)
     with pytest.raises(hudic.InvalidArgument, match="key fields"):
         table.get([by_field[0] | {"other": 1}])
+
+
+def test_changes_go_on_from_a_checkpoint(tmp_path):
+    made = Table(tmp_path, [("n", "long")])
+    made.write_base([{"id": "a", "n": 1}, {"id": "b", "n": 1}])
+    table = hudic.open(made)
+    checkpoint = table.changes().checkpoint
+    made.write_log([{"id": "a", "n": 2}], deletes=[("b", 0)])
+    assert (table.changes().count(), table.changes(checkpoint).count()) == (2, 0)
+    table.refresh()
+    changes = table.changes(checkpoint, before=True)
+    sent = pickle.dumps(changes.split(2))
+    made.write_log([{"id": "c", "n": 3}])
+    expected = [("a", 1, "update_before"), ("a", 2, "update"), ("b", 1, "delete")]
+    assert sorted(changes.to_polars().rows()) == expected
+    assert [sorted(part.to_polars().rows()) for part in pickle.loads(sent)] == [expected, []]
+    assert changes.to_polars_lazy().filter(n=2).select("_change_type").collect().item() == "update"
+    assert changes.to_polars_lazy().select(pl.sum("n")).collect().item() == 4
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as engine:
+        assert changes.to_duckdb(engine).filter("n = 2").select("_change_type").fetchall() == [("update",)]
+        assert changes.to_duckdb(engine).sum("n").fetchall() == [(4,)]
+    table.refresh()
+    assert ids(table.changes(changes.checkpoint)) == ["c"]
 
 
 def test_writing_a_file(tmp_path):

@@ -7,6 +7,7 @@ table.scan(columns=["id", "fare"], where=[("fare", ">", 20)]).to_pandas()
 import atexit as _atexit
 
 from . import _native
+from ._changes import Changes
 from ._display import Description
 from ._errors import (
     AccessDenied,
@@ -34,6 +35,7 @@ __all__ = [
     "LATER",
     "AccessDenied",
     "Cancelled",
+    "Changes",
     "CorruptFile",
     "Description",
     "HistoryExpired",

@@ -120,7 +120,7 @@ def column(name: str | Sequence[str], columns: Collection[str] = ()) -> Node:
     return Node("column", path)
 
 
-_COMPARISONS = {"=": Op.EQ, "==": Op.EQ, "!=": Op.NE, "<>": Op.NE, "<": Op.LT, "<=": Op.LE, ">": Op.GT, ">=": Op.GE}
+COMPARISONS = {"=": Op.EQ, "==": Op.EQ, "!=": Op.NE, "<>": Op.NE, "<": Op.LT, "<=": Op.LE, ">": Op.GT, ">=": Op.GE}
 _NEGATIONS = {"not in": "in", "not between": "between", "not like": "like", "is not": "is"}
 
 
@@ -143,12 +143,12 @@ def _compare(subject: Node, op: str, value: Any) -> Node:
         return apply(Op.BETWEEN, subject, *bounds)
     if op == "like":
         return apply(Op.LIKE, subject, literal(value))
-    if op not in _COMPARISONS:
-        known = " ".join(repr(word) for word in (*_COMPARISONS, *_NEGATIONS.values(), *_NEGATIONS))
+    if op not in COMPARISONS:
+        known = " ".join(repr(word) for word in (*COMPARISONS, *_NEGATIONS.values(), *_NEGATIONS))
         raise InvalidArgument(f"unknown operator {op!r}; there are {known}")
     if value is None:
         raise InvalidArgument(f"no row is {op} None; use 'is' or 'is not' to test for null")
-    return apply(_COMPARISONS[op], subject, literal(value))
+    return apply(COMPARISONS[op], subject, literal(value))
 
 
 def _is_comparison(item: Any) -> bool:
@@ -189,6 +189,6 @@ def show(node: Node) -> str:
             op = Op(node.value[0])
             parts = [show(operand) for operand in node.operands[:_SHOWN_OPERANDS]]
             parts += ["..."] * (len(node.operands) > _SHOWN_OPERANDS)
-            sign = next((sign for sign, known in _COMPARISONS.items() if known == op), None)
+            sign = next((sign for sign, known in COMPARISONS.items() if known == op), None)
             return f" {sign} ".join(parts) if sign else f"{op.name.lower()}({', '.join(parts)})"
     return str(node.value) if node.step == "decimal" else repr(node.value)

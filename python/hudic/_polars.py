@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import io
 import json
 from collections.abc import Iterator
@@ -106,10 +107,17 @@ def _literals(values: pl.Series, column: pl.DataType) -> list[Node]:
         return [Node("date", days) for days in values.to_physical().drop_nulls()]
     if not isinstance(dtype, pl.Datetime):
         return [_filters.literal(value) for value in values.drop_nulls()]
-    times = [divmod(count * _NANOSECONDS[dtype.time_unit], 1000) for count in values.to_physical().drop_nulls()]
-    if any(rest or abs(micros) >= 2**63 for micros, rest in times):
+    return [_timestamp(count * _NANOSECONDS[dtype.time_unit]) for count in values.to_physical().drop_nulls()]
+
+
+def _timestamp(nanoseconds: int) -> Node:
+    micros, rest = divmod(nanoseconds, 1000)
+    if abs(micros) >= 2**63:
         raise _Unknown
-    return [Node("timestamp", micros) for micros, _ in times]
+    if not rest:
+        return Node("timestamp", micros)
+    time = dt.datetime(1970, 1, 1) + dt.timedelta(microseconds=micros)
+    return Node("text", f"{time.isoformat(timespec='microseconds')}{rest:03}")
 
 
 class _Translator:

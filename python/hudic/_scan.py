@@ -6,6 +6,7 @@ import contextlib
 import copy
 import dataclasses
 import heapq
+import importlib.util
 import os
 import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -68,6 +69,8 @@ class Scan:
     takes the Arrow PyCapsule interface takes a scan.
     """
 
+    _fixed_columns: tuple[str, ...] = ()  # returned whichever columns are chosen
+
     def __init__(self, source: Source, query: Query, table: _native.Table | None, slices: bytes | None = None) -> None:
         self._source, self._query = source, query
         self._table, self._slices = table, slices  # the plan comes from one of these
@@ -108,6 +111,10 @@ class Scan:
         text = self._query.options.get(LIMIT, self._source.options.get(LIMIT))
         return None if text is None else int(text)
 
+    @property
+    def _takes_filters(self) -> bool:
+        return self._limit is None  # the library filters before it limits
+
     def _narrowed(
         self: _S, columns: Sequence[str] | None = None, condition: Node = TRUE, limit: int | None = None
     ) -> _S:
@@ -118,7 +125,7 @@ class Scan:
             narrowed._query = dataclasses.replace(self._query, columns=tuple(columns))
         if limit is not None:
             return narrowed._with_options({LIMIT: str(limit if self._limit is None else min(limit, self._limit))})
-        if condition != TRUE and self._limit is None:  # the library filters before it limits
+        if condition != TRUE and self._takes_filters:
             both = _filters.all_of([self._query.condition, condition])
             narrowed._query = dataclasses.replace(narrowed._query, condition=both)
             narrowed._plan = None if self._table is not None else self._plan  # to prune partitions
@@ -196,14 +203,13 @@ class Scan:
         return _polars.lazy_frame(self)
 
     def to_duckdb(self, connection: duckdb.DuckDBPyConnection | None = None) -> duckdb.DuckDBPyRelation:
-        """A relation on `connection`, or on DuckDB's default one. If Polars is installed, it passes its columns and
-        filters down to this scan."""
+        """A relation on `connection`, or on DuckDB's default one, that passes its columns and filters down to this scan."""
         engine = connection or require("duckdb", "duckdb")
         try:
-            rows: object = self.to_polars_lazy()
-        except ModuleNotFoundError:
-            rows = self
-        return engine.from_arrow(rows)
+            from ._duckdb import ScanSource
+        except ImportError:
+            return engine.from_arrow(self.to_polars_lazy() if importlib.util.find_spec("polars") else self)
+        return engine.from_arrow(ScanSource(self))
 
     def to_ray(self, **options: Any) -> ray.data.Dataset:
         """A Ray dataset whose tasks each read a part of this scan. `options` go to `ray.data.read_datasource`."""
@@ -236,10 +242,13 @@ class Scan:
     def split(self, n: int) -> list[Scan]:
         """`n` picklable scans of about equal work, which together have the rows of this one.
 
-        A file slice is not divided, so some may be empty. With a limit, the first has all the rows.
+        A file slice is not divided, so some may be empty. With a limit, or for changes and CDC, the first has all the rows.
         """
         if n < 1:
             raise InvalidArgument(f"a scan cannot be split into {n} parts")
+        return self._parts(n)
+
+    def _parts(self, n: int) -> list[Scan]:
         sizes = self._slice_sizes()
         parts: list[list[int]] = [[] for _ in range(n)]
         loads = [(0, part) for part in range(n if self._limit is None else 1)]

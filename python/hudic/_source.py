@@ -17,6 +17,7 @@ from ._rules import Rule, RuleFunction
 Settings: TypeAlias = Mapping[str, Any]
 RuleChoice: TypeAlias = str | Rule | RuleFunction
 Time: TypeAlias = str | int | dt.date
+END = "hoodie.read.end.timestamp"
 _T = TypeVar("_T")
 
 

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _display, _filters, _native
 from ._arrow import import_schema
+from ._changes import TOKEN_PREFIX, Changes, WholeScan, asks_for_cdc
 from ._display import Description
 from ._errors import InvalidArgument
 from ._filters import TRUE, Where
 from ._keys import Key, Keys
 from ._rules import RuleCalls
 from ._scan import LIMIT, Query, Scan
-from ._source import RuleChoice, Settings, Source, Time, make_options, name_rules, option_texts
+from ._source import END, RuleChoice, Settings, Source, Time, make_options, name_rules, option_texts
 
 if TYPE_CHECKING:
     import polars as pl
@@ -135,7 +136,38 @@ class Table:
             "hoodie.read.use.read_optimized.mode": read_optimized or None,
             "hoodie.read.query.type": "cdc" if cdc else None,
         }
-        return Scan(self._source, self._query(columns, where, progress, options, named), self._handle)
+        query = self._query(columns, where, progress, options, named)
+        kind = WholeScan if asks_for_cdc({**self._source.options, **query.options}) else Scan
+        return kind(self._source, query, self._handle)
+
+    def changes(
+        self,
+        since: Time | None = None,
+        until: Time | None = None,
+        *,
+        before: bool = False,
+        columns: Sequence[str] | None = None,
+        where: Where | None = None,
+        meta: bool = False,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        progress: bool = False,
+        options: Settings | None = None,
+    ) -> Changes:
+        """A scan of the inserts, updates and deletes that turn one snapshot into another.
+
+        Args:
+            since: The `checkpoint` of earlier changes, or the time of the old snapshot. None: every row is an insert.
+            until: The time of the new snapshot. None: this table's.
+            before: Also give the old row of each update.
+            where: Filters both snapshots before they are compared.
+
+        The others are as for `scan()`.
+        """
+        checkpoint = since.strip() if isinstance(since, str) and since.startswith(TOKEN_PREFIX) else None
+        named = _common_options(None if checkpoint else since, until, meta, threads, memory_limit)
+        query = self._query(columns, where, progress, options, named, {"hudic.changes.before": before or None})
+        return Changes(self._source, query, self._handle, checkpoint)
 
     def get(self, keys: Iterable[Key], columns: Sequence[str] | None = None, **query: Any) -> Scan:
         """A scan of a few records, which reads only the files and pages that hold them.
@@ -178,7 +210,7 @@ def _common_options(
 ) -> dict[str, Any]:
     return {
         "hoodie.read.start.timestamp": since,
-        "hoodie.read.end.timestamp": until,
+        END: until,
         _META: meta or None,
         "hudic.threads": threads,
         "hoodie.read.scan.max.memory.size": memory_limit,

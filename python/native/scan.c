@@ -86,6 +86,44 @@ static PyObject *scan_plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return scan ? make_handle(scan, callbacks, interruptible) : hudic_py_raise(&err);
 }
 
+static PyObject *scan_table(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_table *table;
+    PyObject *parts, *callbacks;
+    int interruptible;
+    hudic_query query;
+    hudic_scan *scan;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&OOp", hudic_py_to_table, &table, &parts, &callbacks,
+                          &interruptible) ||
+        !hudic_py_query(parts, &query))
+        return NULL;
+    WITHOUT_GIL(hudic_table_scan(table, &query, &scan, &err));
+    free((void *)query.columns);
+    return scan ? make_handle(scan, callbacks, interruptible) : hudic_py_raise(&err);
+}
+
+static PyObject *scan_changes(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_table *table;
+    PyObject *parts, *callbacks;
+    int interruptible;
+    const char *checkpoint;
+    hudic_query query;
+    hudic_scan *scan;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&OOpz", hudic_py_to_table, &table, &parts, &callbacks,
+                          &interruptible, &checkpoint) ||
+        !hudic_py_query(parts, &query))
+        return NULL;
+    WITHOUT_GIL(hudic_table_changes(table, &query, checkpoint, &scan, &err));
+    free((void *)query.columns);
+    return scan ? make_handle(scan, callbacks, interruptible) : hudic_py_raise(&err);
+}
+
+static PyObject *scan_checkpoint(PyObject *Py_UNUSED(module), PyObject *handle) {
+    pass *self;
+    return to_pass(handle, &self) ? Py_BuildValue("z", hudic_scan_checkpoint(self->scan)) : NULL;
+}
+
 static PyObject *scan_schema(PyObject *Py_UNUSED(module), PyObject *handle) {
     pass *self;
     struct ArrowSchema schema;
@@ -210,6 +248,9 @@ static PyObject *export_stream(PyObject *Py_UNUSED(module), PyObject *handle) {
 }
 
 PyMethodDef hudic_py_scan_functions[] = {{"scan_plan", scan_plan, METH_VARARGS, NULL},
+                                         {"scan_table", scan_table, METH_VARARGS, NULL},
+                                         {"scan_changes", scan_changes, METH_VARARGS, NULL},
+                                         {"scan_checkpoint", scan_checkpoint, METH_O, NULL},
                                          {"scan_schema", scan_schema, METH_O, NULL},
                                          {"next_batch", next_batch, METH_O, NULL},
                                          {"write_file", write_file, METH_VARARGS, NULL},

@@ -1,0 +1,77 @@
+"""Scans that have no plan of slices to divide or to send: CDC queries and the change feed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from . import _native
+from ._errors import HistoryExpired
+from ._scan import Query, Scan
+from ._source import END, Source
+
+TOKEN_PREFIX = "hudic"
+_TYPE_KEYS = ("hoodie.read.query.type", "hoodie.datasource.query.type", "hoodie.datasource.query.incremental.format")
+
+
+def asks_for_cdc(options: Mapping[str, str]) -> bool:
+    return any(options.get(key, "").lower() == "cdc" for key in _TYPE_KEYS)
+
+
+class WholeScan(Scan):
+    """A scan that starts from the table each time. Another process opens the table again."""
+
+    def __init__(self, source: Source, query: Query, table: _native.Table, since: str | None = None) -> None:
+        super().__init__(source, query, table)
+        self._opened, self._since = table, since
+
+    def _start(self, query: _native.Query, callbacks: object, interruptible: bool) -> _native.Scan:
+        return self._source.wait_for(_native.scan_table, self._opened, query, callbacks, interruptible)
+
+    def _witness(self) -> object:
+        """What differs if other writes are read."""
+        return dict(self.explain())
+
+    def _slice_sizes(self) -> list[int]:
+        return [self._pass().statistics()["work"]]
+
+    def _parts(self, n: int) -> list[Scan]:
+        return [self, *(self._narrowed(limit=0) for _ in range(n - 1))]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        last_write = json.loads(_native.describe_table(self._opened, "info")).get("last_write")
+        has_end = END in self._query.options or END in self._source.options
+        pinned = self if has_end or not last_write else self._with_options({END: last_write})
+        return _reopen, (type(self), self._source, pinned._query, self._since, pinned._witness())
+
+
+def _reopen(kind: type[WholeScan], source: Source, query: Query, since: str | None, witness: object) -> WholeScan:
+    scan = kind(source, query, source.open(), since)
+    if scan._witness() != witness:
+        raise HistoryExpired(f"the history of {source!r} is not as it was when this scan was made; make it again")
+    return scan
+
+
+class Changes(WholeScan):
+    """The inserts, updates and deletes between two snapshots, from `Table.changes()`. The rows have the query's
+    columns and then `_change_type`."""
+
+    _fixed_columns = ("_change_type",)
+
+    def _start(self, query: _native.Query, callbacks: object, interruptible: bool) -> _native.Scan:
+        return self._source.wait_for(_native.scan_changes, self._opened, query, callbacks, interruptible, self._since)
+
+    def _witness(self) -> str | None:
+        return _native.scan_checkpoint(self._pass().handle)
+
+    @property
+    def checkpoint(self) -> str:
+        """What to pass as `since` the next time. Store it only when all the rows are safe."""
+        if (token := self._witness()) is None:
+            raise HistoryExpired("the new snapshot is in the archived timeline, and so has no checkpoint")
+        return token
+
+    @property
+    def _takes_filters(self) -> bool:
+        return False  # a filter here applies to both snapshots, and not to the changes
