@@ -73,6 +73,16 @@ def test_a_committed_block_whose_frame_is_damaged_is_refused(tmp_path):
     assert statistics("scan", table, "--set", "hudic.verify.files=false")["corrupt_stretches"] == 1
 
 
+def test_the_torn_log_of_a_failed_task_is_passed_over(small):
+    instant = small.next_instant()
+    whole = note_block(small, instant, a="new")
+    logs = [small.write_blocks(instant, data) for data in (whole[:-20], whole)]
+    small.commit(instant, logs)
+    commit = small.timeline / f"{instant}.deltacommit"
+    commit.write_text(commit.read_text().replace('"numWrites": 1', '"numWrites": 0', 1))
+    assert notes(small) == {"a": "new", "b": "base", "c": "base"}
+
+
 @pytest.mark.parametrize(("name", "how"), [("ordering_int_v9", "by position"), ("history_event_v6", "by key")])
 def test_the_plan_tells_how_a_slice_is_merged(corpus, name, how):
     plan = describe("plan", corpus(name))

@@ -62,6 +62,8 @@ static hudic_status add_stat(inventory *inv, const hudic_instant *instant,
                        .is_recorded = true,
                        .recorded_size = stat->size,
                        .log_offset = stat->log_offset};
+    /* A commit also lists the logs of its failed tasks, with no records. Those may be torn. */
+    if (stat->writes || stat->deletes) item.log_end = stat->size;
     if (!add_file(inv, item) && inv->view->verify)
         return HUDIC_FAIL(inv->err, HUDIC_CORRUPT,
                           "%s/%s/%s: it records '%s', which is not named as a data file", location,
@@ -175,7 +177,7 @@ static void absorb(hudic_item *file, const hudic_item *other) {
     file->is_recorded |= other->is_recorded;
     file->recorded_size = HUDIC_MAX(file->recorded_size, other->recorded_size);
     if (other->log_offset <= file->committed_size)
-        file->committed_size = HUDIC_MAX(file->committed_size, other->recorded_size);
+        file->committed_size = HUDIC_MAX(file->committed_size, other->log_end);
 }
 
 static size_t merge_repeats(hudic_item *items, size_t count, const hudic_view *view) {

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t size;            /* in storage */
     uint64_t recorded_size;   /* the largest that a commit gives */
     uint64_t log_offset;      /* where the recorded write began */
+    uint64_t log_end;         /* where it ended; 0 if its task failed */
     uint64_t committed_size;  /* up to here, nothing but completed writes made it */
 } hudic_item;
 

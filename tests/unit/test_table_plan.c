@@ -249,13 +249,15 @@ static void put_committed_size(hudic_buffer *out, const hudic_plan *plan) {
 
 static void test_committed_size(void **state) {
     (void)state;
-#define APPEND(offset)                                                                             \
+#define APPEND(offset, writes)                                                                     \
     BASE_V6 "@15.deltacommit(.a_@10.log.1_0) .a_@10.log.1_0=0123456789 " STAT(                     \
-        "'path':'.a_@10.log.1_0','fileSizeInBytes':9,'logOffset':" #offset)
+        "'path':'.a_@10.log.1_0','fileSizeInBytes':9,'logOffset':" #offset                         \
+        ",'numWrites':" #writes)
     static const plan_case rows[] = {
-        {"adjoining appends", 6, APPEND(5), NULL, "9"},
-        {"a failed write between them may be torn", 6, APPEND(7), NULL, "5"},
-        {"salvage", 6, APPEND(5), SALVAGE, "0"},
+        {"adjoining appends", 6, APPEND(5, 1), NULL, "9"},
+        {"a failed write between them may be torn", 6, APPEND(7, 1), NULL, "5"},
+        {"so may the append of a failed task", 6, APPEND(5, 0), NULL, "5"},
+        {"salvage", 6, APPEND(5, 1), SALVAGE, "0"},
     };
     CHECK_ALL(rows, put_committed_size);
 }

@@ -91,8 +91,8 @@ static void write_commit(const mock_table *table, const char *name, char *files)
             continue;
         }
         write_data_file(table, file);
-        hudic_buffer_printf(&stats, "%s{'path':'%s','fileSizeInBytes':%zu}", stats.size ? "," : "",
-                            file, strlen(DATA));
+        hudic_buffer_printf(&stats, "%s{'path':'%s','fileSizeInBytes':%zu,'numWrites':1}",
+                            stats.size ? "," : "", file, strlen(DATA));
     }
     hudic_buffer_append_text(&json, "{'partitionToWriteStats':{'':[");
     hudic_buffer_append(&json, stats.data, stats.size);
