@@ -58,12 +58,18 @@ static void find_base(const chooser *c, group *g) {
     }
 }
 
+/* A table that was downgraded keeps logs that are named for the writes that made them. */
+static bool is_named_for_its_write(const chooser *c, hudic_bytes instant) {
+    const hudic_instant *found = hudic_timeline_find(&c->table->timeline, instant);
+    return found && found->action == HUDIC_ACTION_DELTACOMMIT && is_visible(c, instant);
+}
+
 /* Before version 8 a log is named for its slice, which it opens if no base file has. */
 static void find_log_only_slice(const chooser *c, group *g) {
     for (const hudic_item *log = g->logs; log < g->end; log++) {
         hudic_bytes instant = log->parsed.instant;
         if (hudic_bytes_compare(instant, g->start) > 0 && !is_too_late(c, instant) &&
-            is_visible(c, instant)) {
+            is_visible(c, instant) && !(g->start.size && is_named_for_its_write(c, instant))) {
             g->start = instant;
             g->base = NULL;
         }
@@ -75,6 +81,7 @@ static void find_log_only_slice(const chooser *c, group *g) {
 static bool takes_log_by_name(const chooser *c, const group *g, hudic_bytes instant) {
     int order = hudic_bytes_compare(instant, g->start);
     if (order <= 0) return order == 0;
+    if (is_named_for_its_write(c, instant)) return true;
     const hudic_instant *found = hudic_timeline_find(&c->table->timeline, instant);
     return found && (found->action == HUDIC_ACTION_COMPACTION ||
                      (found->action == HUDIC_ACTION_COMMIT && found->state == HUDIC_COMPLETED));
