@@ -46,6 +46,7 @@ static void test_rule_of_table(void **state) {
         {V(6) TS PAYLOAD("OverwriteNonDefaultsWithLatestAvroPayload"), "overwrite_non_defaults +defaults", HUDIC_OK},
         {V(6) TS PAYLOAD("PartialUpdateAvroPayload"), "partial_update ts +nulls", HUDIC_OK},
         {V(6) TS PAYLOAD("AWSDmsAvroPayload"), "aws_dms Op=D", HUDIC_OK},
+        {V(6) TS "hoodie.compaction.payload.class=org.apache.hudi.payload.AWSDmsAvroPayload", "aws_dms Op=D", HUDIC_OK},
         {V(6) TS PAYLOAD("debezium.MySqlDebeziumAvroPayload"), "mysql_debezium _event_seq _change_operation_type=d", HUDIC_OK},
         {V(6) TS PAYLOAD("debezium.PostgresDebeziumAvroPayload"), "postgres_debezium _event_lsn +unavailable _change_operation_type=d", HUDIC_OK},
         {V(6) TS, "event_time ts", HUDIC_OK},

@@ -55,6 +55,9 @@ const hudic_builtin_rule *hudic_builtin_rule_named(const char *name) {
 static const char *within_model_package(const char *class_name) {
     static const char *const packages[] = {"org.apache.hudi.common.model.",
                                            "com.uber.hoodie.common.model."};
+    /* Hudi 0.x has this class under its first name too, as a subclass that adds nothing. */
+    if (strcmp(class_name, "org.apache.hudi.payload.AWSDmsAvroPayload") == 0)
+        return strrchr(class_name, '.') + 1;
     for (size_t i = 0; i < HUDIC_COUNT_OF(packages); i++)
         if (hudic_text_starts_with(class_name, packages[i]))
             return class_name + strlen(packages[i]);
