@@ -98,6 +98,14 @@ def test_passes_give_the_same_rows_and_are_counted(corpus, name, merger):
     assert statistics("scan", corpus(name), *flags)["merge_passes"] == 3
 
 
+@pytest.mark.parametrize("flags", [[], ["--where", "fare > 1", "--count"]])
+def test_a_type_that_cannot_be_promoted_names_its_column(tmp_path, flags):
+    table = make.Table(tmp_path, [("fare", "long")])
+    base = table.write_base([{"id": "a", "fare": 1.5}])
+    message = failure("scan", table, *flags)
+    assert base.name in message and "column fare: it is stored as" in message
+
+
 ROWS = 60_000
 
 

@@ -163,11 +163,18 @@ static hudic_status fill_absent(hudic_context *ctx, const hudic_source *source, 
     return status;
 }
 
+static hudic_status cast_to_wanted(hudic_context *ctx, const hudic_source *source, size_t column,
+                                   hudic_column *values, hudic_error *err) {
+    const hudic_field *wanted = wanted_field(source, column);
+    HUDIC_TRY_CTX(hudic_column_cast(ctx, values, wanted, source->records != NULL, err), err,
+                  "column %s", wanted->name);
+    return HUDIC_OK;
+}
+
 static hudic_status adapt(hudic_context *ctx, const hudic_source *source, size_t column,
                           hudic_column *values, hudic_error *err) {
     HUDIC_TRY(hudic_column_reserve(ctx, values, 0, err));
-    HUDIC_TRY(
-        hudic_column_cast(ctx, values, wanted_field(source, column), source->records != NULL, err));
+    HUDIC_TRY(cast_to_wanted(ctx, source, column, values, err));
     return hudic_column_check(values, err);
 }
 
@@ -239,8 +246,7 @@ typedef struct {
 static hudic_status test_stored(void *state, hudic_column *values, uint8_t *passes,
                                 hudic_error *err) {
     const stored_test *own = state;
-    HUDIC_TRY(hudic_column_cast(own->source->reading->ctx, values,
-                                wanted_field(own->source, own->column), false, err));
+    HUDIC_TRY(cast_to_wanted(own->source->reading->ctx, own->source, own->column, values, err));
     return own->test->test(own->test->state, values, passes, err);
 }
 
