@@ -43,6 +43,12 @@ TIMES = [
     *("earliest", "20240229120000123", "2024-02-29", "2024-02-29T12:00:00.123456789+01:00", "1709208000", "12:30:59.5"),
     *("CET-1CEST,M3.5.0,M10.5.0/3", "<-03>3<-02>,J60/-2:30,300", "-12.5e-3", "true", "Infinity"),
 ]
+CHECKPOINTS = [
+    "=/=/=/=/=/=/=/=/",
+    "=/~/20260101000000001,20260101000000002/=/20260101000000000/20260101000000003/20260101000000001/0/",
+    "=/=/=/=/20260101000000001,20260101000000002/=/20260101000000000/1/",
+    "hudic1:YS9iL2MvZC9lL2YvZy9oLzAxMjM0NTY3ODlhYmNkZWY=",
+]
 ANSWERS = [
     "206 Partial Content\r\nContent-Range: bytes 10-29/100\r\n\r\n01234567890123456789",
     "301 Moved\r\nLocation: https://other.invalid/\r\nx-amz-bucket-region: r\r\nRetry-After: 1\r\n\r\n",
@@ -219,6 +225,7 @@ def made_seeds() -> Seeds:
     yield from (("filter", text.encode()) for text in FILTERS)
     yield from (("time", text.encode()) for text in TIMES)
     yield from (("answer", b"HTTP/1.1 " + text.encode()) for text in ANSWERS)
+    yield from (("checkpoint", bytes([table]) + text.encode()) for table in range(3) for text in CHECKPOINTS)
     yield "time", zone_file()
     yield "json", json.dumps({"a": [{"b": "é😀\n", "c": -1.5e9}, {"b": None, "c": [True]}], "d": {"e": []}}).encode()
     yield "roaring", struct.pack("<QIHHBHHHHH", 1, 0, 12347, 0, 1, 0, 9, 1, 5, 9)

@@ -121,7 +121,8 @@ static hudic_status open_verification(const hudic_producer_setup *setup, void *a
     hudic_faults *planned = argument;
     verification *own = hudic_calloc(setup->ctx, 1, sizeof *own);
     if (!own) return hudic_no_memory(setup->ctx, err);
-    *own = (verification){.job = {.advance = emit_planned, .close = leave_open}, .planned = *planned};
+    *own =
+        (verification){.job = {.advance = emit_planned, .close = leave_open}, .planned = *planned};
     *planned = (hudic_faults){0};
     *out = (hudic_producer){.state = own,
                             .schema = &hudic_fault_schema,

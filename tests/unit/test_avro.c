@@ -68,6 +68,12 @@ static void test_schemas(void **state) {
         {"empty union", ONE("[]"), HUDIC_CORRUPT, "no branches"},
         {"nested union", ONE("['null',['int']]"), HUDIC_CORRUPT, "another union"},
         {"no items", ONE("{'type':'array'}"), HUDIC_CORRUPT, "missing"},
+        {"name that is not UTF-8",
+         "{'type':'record','name':'r','fields':[{'name':'\xff','type':'int'}]}", HUDIC_CORRUPT,
+         "not valid text"},
+        {"name with a NUL",
+         "{'type':'record','name':'r','fields':[{'name':'a\\u0000','type':'int'}]}", HUDIC_CORRUPT,
+         "not valid text"},
         {"not a record", "'int'", HUDIC_CORRUPT, "not a record"},
         {"not JSON", "{", HUDIC_CORRUPT, "Avro schema"},
     };
