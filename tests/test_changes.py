@@ -158,6 +158,23 @@ def test_only_touched_groups_are_read(tmp_path, version):
     assert changes(table, "--since", since) == [("delete", "k2", 2), ("update", "k1", 7)]
 
 
+def test_logs_from_before_an_upgrade(tmp_path):
+    table, resume = make(tmp_path, 6), ("--checkpoint", tmp_path / "seen")
+    log = table.write_log([{"id": "k0", "n": 5}])
+    since = writes(table)[-1]
+    changes(table, *resume)
+    appended = table.write_log([{"id": "k1", "n": 6}])
+    log.write_bytes(log.read_bytes() + appended.read_bytes())
+    appended.unlink()
+    table.commit(writes(table)[-1], [log])
+    upgraded = Table(tmp_path / "upgraded", [("n", "long")], version=8)
+    for file in table.path.glob("*f1-0*"):
+        shutil.copy(file, upgraded.path)
+    for file in table.timeline.glob("*.deltacommit"):
+        shutil.copy(file, upgraded.timeline / f"{file.stem}_{int(file.stem) + 1}.deltacommit")
+    assert changes(upgraded, "--since", since) == changes(upgraded, *resume) == [("update", "k1", 6)]
+
+
 def test_a_key_that_moves_between_groups_is_the_same_row(tmp_path):
     table = make(tmp_path)
     since = writes(table)[-1]

@@ -169,9 +169,8 @@ static bool same_files(const hudic_slice *a, const hudic_slice *b) {
 static bool may_differ(const comparison *c, hudic_slice_pair pair) {
     const hudic_table *table = c->p->table;
     if (!pair.older || !pair.newer || !same_files(pair.older, pair.newer)) return true;
-    /* Before version 8 a slice has all its logs, whoever wrote them, and blocks are chosen later.
-     */
-    if (!pair.newer->log_count || hudic_config_has_completion_times(&table->config)) return false;
+    /* A log from before version 8 holds the blocks of many writes, also after an upgrade. */
+    if (!pair.newer->log_count) return false;
     return !c->p->request.verify || has_group(c->written, c->written_count, pair.newer) ||
            (table->has_archive &&
             strcmp(c->older.writes.latest, table->timeline.committed.before) < 0);
@@ -210,9 +209,11 @@ static hudic_status pair_up(const comparison *c, hudic_change_plan *changes) {
     return HUDIC_OK;
 }
 
-/* Where a log holds one write, choosing the files has already chosen the blocks. */
+/* As in a scan of that snapshot. A checkpoint may be from before an upgrade, so its set holds. */
 static hudic_status choose_blocks(const comparison *c, const snapshot *s, hudic_write_set *out) {
-    *out = hudic_config_has_completion_times(&c->p->table->config) ? HUDIC_ALL_WRITES : s->writes;
+    bool files_suffice =
+        hudic_config_has_completion_times(&c->p->table->config) && s->view.visible != &s->writes;
+    *out = files_suffice ? HUDIC_ALL_WRITES : s->writes;
     out->latest = s->writes.latest;
     return hudic_write_set_own(&c->p->plan->arena, out, c->p->err);
 }

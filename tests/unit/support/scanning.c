@@ -15,6 +15,8 @@
 
 #define RECORD_BATCH HUDIC_OPT_MERGER "=record_batch "
 #define PASSES HUDIC_OPT_MIN_PASSES "=2 "
+#define CHANGES HUDIC_OPT_CHANGES_BEFORE "=true "
+#define CDC HUDIC_OPT_QUERY_TYPE "=cdc " HUDIC_OPT_START "=earliest "
 
 const scanning_case scanning_cases[] = {
     {"examples/trips", "", NULL},
@@ -34,6 +36,12 @@ const scanning_case scanning_cases[] = {
     {CORPUS_TABLE("incremental_v9"), HUDIC_OPT_START "=earliest", NULL},
     {CORPUS_TABLE("schema_renamed_v9"), "", NULL},
     {CORPUS_TABLE("types_parquet_blocks_zstd_v8"), "", NULL},
+    {"examples/trips", CHANGES PASSES HUDIC_OPT_START "=20261225093918653", "fare > 10"},
+    {CORPUS_TABLE("replaced_v9"), CHANGES HUDIC_OPT_START "=20261225061626356", NULL},
+    {CORPUS_TABLE("no_meta_fields_two_keys_v9"), CHANGES HUDIC_OPT_START "=20261225060553524",
+     NULL},
+    {CORPUS_TABLE("cdc_v9"), CDC, "op <> 'i'"},
+    {CORPUS_TABLE("cdc_cow_before_v9"), CDC PASSES, NULL},
     {0},
 };
 
@@ -163,7 +171,10 @@ hudic_status scanning_run(const scanning_case *query, const char *extra, scannin
     if (query->where) assert_int_equal(hudic_filter_parse(query->where, &filter, NULL), HUDIC_OK);
     hudic_query asked = {.struct_size = sizeof asked, .filter = filter};
     hudic_status status = hudic_table_open(query->table, options, &table, err);
-    if (status == HUDIC_OK) status = hudic_table_scan(table, &asked, &scan, err);
+    if (status == HUDIC_OK)
+        status = hudic_options_get(options, HUDIC_OPT_CHANGES_BEFORE)
+                     ? hudic_table_changes(table, &asked, NULL, &scan, err)
+                     : hudic_table_scan(table, &asked, &scan, err);
     hudic_table_release(table);
     hudic_filter_release(filter);
     hudic_options_release(options);

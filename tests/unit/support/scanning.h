@@ -11,7 +11,8 @@
 
 typedef struct {
     const char *table;
-    const char *options; /* `key=value` pairs with blanks between them */
+    const char *options; /* `key=value` pairs with blanks between them; `hudic.changes.before` asks
+                            for changes */
     const char *where;   /* or NULL */
 } scanning_case;
 
