@@ -54,8 +54,8 @@ hudic_status hudic_cdc_log_open(const hudic_reading *reading, const hudic_slice 
     if (!out->files) return hudic_no_memory(reading->ctx, err);
     for (size_t i = 0; i < files->log_count; i++) {
         hudic_source source = {.reading = reading, .slice = files, .path = files->logs[i].path};
-        HUDIC_TRY(hudic_file_open(reading->ctx, reading->plan->store, source.path,
-                                  files->logs[i].size, &source.file, err));
+        HUDIC_TRY(hudic_file_open(reading->ctx, reading->store, source.path, files->logs[i].size,
+                                  &source.file, err));
         out->files[out->file_count++] = source.file;
         HUDIC_TRY(hudic_source_blame(&source, add_file(out, source, scratch, err), err));
     }

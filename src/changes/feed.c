@@ -1,7 +1,7 @@
 #include "changes/feed.h"
 
 #include "base/options.h"
-#include "reader/slice.h"
+#include "reader/lookahead.h"
 #include "table/schema.h"
 
 #define CHANGE_TYPE "_change_type"
@@ -89,6 +89,8 @@ static hudic_status open_lenses(hudic_feed *feed, const hudic_filter *filter, hu
     for (size_t i = 0; i < table->child_count; i++)
         wanted[i] |= !is_meta_column(table->children[i].name);
     HUDIC_TRY(hudic_lens_open(setting, wanted, keyed, filter, &feed->whole, err));
+    hudic_reading_share_fetching(feed->shown.reading, feed->bare.reading);
+    hudic_reading_share_fetching(feed->whole.reading, feed->bare.reading);
     const hudic_field *whole = &feed->whole.reading->output;
     feed->compared = wanted + table->child_count;
     for (size_t i = 0; i < whole->child_count; i++)

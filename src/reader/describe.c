@@ -1,4 +1,5 @@
 /* What a reading will do, for `hudic plan`. It reads footers and block headers, and no rows. */
+#include "reader/lookahead.h"
 #include "reader/output.h"
 
 const char *hudic_slice_how_merged(const hudic_open_slice *slice) {
@@ -32,15 +33,16 @@ static void put_slice(const hudic_slice *files, const hudic_open_slice *slice,
     hudic_json_close(json, '}');
 }
 
-static hudic_status describe_slice(const hudic_reading *reading, const hudic_slice *files,
-                                   hudic_scratch *scratch, hudic_buffer *json, hudic_error *err) {
+static hudic_status describe_slice(const hudic_reading *reading, hudic_lookahead *ahead,
+                                   const hudic_slice *files, hudic_scratch *scratch,
+                                   hudic_buffer *json, hudic_error *err) {
     hudic_open_slice slice;
     hudic_output output = {0};
-    hudic_status status = hudic_slice_open(reading, files, scratch, &slice, err);
+    hudic_status status = hudic_lookahead_open(ahead, reading, files, scratch, &slice, err);
     if (status == HUDIC_OK) status = hudic_output_open(&slice, &output, err);
     if (status == HUDIC_OK) put_slice(files, &slice, &output, json);
     hudic_output_close(&output);
-    hudic_slice_close(&slice);
+    hudic_lookahead_close(ahead, &slice);
     return status;
 }
 
@@ -70,11 +72,14 @@ hudic_status hudic_reading_describe(const hudic_reading *reading, hudic_buffer *
         HUDIC_TRY(hudic_merge_describe(reading->ctx, reading->options, json, err));
     }
     hudic_scratch scratch = hudic_scratch_for(reading->ctx);
-    hudic_status status = HUDIC_OK;
+    hudic_lookahead *ahead;
+    hudic_status status = hudic_lookahead_create(reading, false, &ahead, err);
+    hudic_lookahead_expect_all(ahead);
     hudic_json_open(json, "slices", '[');
     for (size_t i = 0; status == HUDIC_OK && i < plan->slice_count; i++)
-        status = describe_slice(reading, &plan->slices[i], &scratch, json, err);
+        status = describe_slice(reading, ahead, &plan->slices[i], &scratch, json, err);
     hudic_json_close(json, ']');
+    hudic_lookahead_release(ahead);
     hudic_scratch_release(&scratch);
     return status;
 }

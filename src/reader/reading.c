@@ -2,6 +2,7 @@
 
 #include "base/options.h"
 #include "reader/keys.h"
+#include "reader/lookahead.h"
 
 #define BATCH_BYTES ((size_t)4 << 20)
 #define CHOSEN_BATCH_BYTES ((size_t)64 << 20) /* where the user has set the rows */
@@ -186,6 +187,7 @@ static hudic_status read_options(hudic_reading *reading, hudic_error *err) {
     HUDIC_TRY(hudic_options_integer(options, HUDIC_OPT_MIN_PASSES, 1, 1024, &passes, err));
     HUDIC_TRY(hudic_options_integer(options, HUDIC_OPT_LIMIT, 0, UINT64_MAX, &limit, err));
     reading->least_passes = passes;
+    reading->row_limit = limit;
     reading->batch_bytes = rows ? CHOSEN_BATCH_BYTES : BATCH_BYTES;
     reading->batch_rows = rows ? rows : HUDIC_PAGE_ROWS;
     if (!reading->term_count)
@@ -210,7 +212,8 @@ static hudic_status build(hudic_reading *reading, const hudic_query *query, size
     renumber(&b);
     if (merges) HUDIC_TRY(make_merger(reading, err));
     HUDIC_TRY(hudic_avro_cache_create(reading->ctx, &reading->avro_schemas, err));
-    return share_memory(reading, threads, err);
+    HUDIC_TRY(share_memory(reading, threads, err));
+    return hudic_reading_prepare_fetching(reading, threads, err);
 }
 
 hudic_status hudic_reading_open(hudic_context *ctx, const hudic_plan *plan,
@@ -232,6 +235,7 @@ hudic_status hudic_reading_open(hudic_context *ctx, const hudic_plan *plan,
 
 void hudic_reading_close(hudic_reading *reading) {
     if (!reading) return;
+    hudic_reading_end_fetching(reading);
     hudic_context_release(reading->page_budget);
     hudic_key_table_release(reading->lookup);
     hudic_column_release(&reading->lookup_keys);

@@ -67,6 +67,12 @@ typedef struct {
     size_t merge_bytes; /* what one slice's merge may hold; 0: anything */
     size_t most_open_slices;
     hudic_context *page_budget; /* for pages that are kept between merging and output */
+
+    hudic_store *store;                /* the plan's, as a view that takes hints */
+    struct hudic_lookahead *lookahead; /* opens the slices of its jobs */
+    size_t lane_ahead_bytes;           /* what a lane fetches ahead; 0: the store is local */
+    uint64_t row_limit;
+    bool borrows_lookahead;
 } hudic_reading;
 
 /* `options` are the plan's with the query's on top. */

@@ -16,8 +16,8 @@ typedef struct {
 static hudic_status open_file(hudic_open_slice *open, const hudic_data_file *data,
                               hudic_source *source, hudic_error *err) {
     hudic_file **file = &open->files[open->file_count++];
-    hudic_status status = hudic_file_open(open->reading->ctx, open->reading->plan->store,
-                                          data->path, data->size, file, err);
+    hudic_status status = hudic_file_open(open->reading->ctx, open->reading->store, data->path,
+                                          data->size, file, err);
     source->path = data->path;
     source->file = *file;
     return status;

@@ -24,9 +24,10 @@ typedef struct {
     size_t block_count;
     size_t record_count; /* of the data blocks */
     hudic_matching matching;
+    uint64_t reserved; /* bytes of a lookahead's budget */
 } hudic_open_slice;
 
-/* `out` must not move, and is closed also after a failure. */
+/* `out` must not move once it is read, and is closed also after a failure. */
 hudic_status hudic_slice_open(const hudic_reading *reading, const hudic_slice *slice,
                               hudic_scratch *scratch, hudic_open_slice *out, hudic_error *err);
 void hudic_slice_close(hudic_open_slice *slice);

@@ -6,6 +6,7 @@
  *
  * Until a pass emits, running out of memory only makes it start again with half the keys. */
 #include "reader/collect.h"
+#include "reader/lookahead.h"
 #include "reader/output.h"
 #include "reader/screen.h"
 
@@ -231,7 +232,8 @@ static hudic_status start_pass(slice_job *job, hudic_stage *next, hudic_error *e
 
 static hudic_status begin(slice_job *job, hudic_worker *worker, hudic_stage *next,
                           hudic_error *err) {
-    HUDIC_TRY(hudic_slice_open(job->reading, job->files, &worker->scratch, &job->slice, err));
+    HUDIC_TRY(hudic_lookahead_open(job->reading->lookahead, job->reading, job->files,
+                                   &worker->scratch, &job->slice, err));
     bool streams = !job->slice.block_count || job->reading->merger->index_open;
     if (streams) HUDIC_TRY(hudic_output_open(&job->slice, &job->output, err));
     if (job->slice.block_count) {
@@ -262,7 +264,7 @@ static void close_job(hudic_job *self) {
     end_pass(job);
     hudic_output_close(&job->output);
     hudic_pass_release(&job->pass);
-    hudic_slice_close(&job->slice);
+    hudic_lookahead_close(job->reading->lookahead, &job->slice);
     hudic_free(job);
 }
 

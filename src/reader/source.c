@@ -4,6 +4,7 @@
 
 #include "column/cast.h"
 #include "reader/cells.h"
+#include "reader/hints.h"
 
 #define MOST_ROWS (UINT32_MAX - 2)
 #define LOG_WINDOW_BYTES ((size_t)512 << 10)
@@ -75,6 +76,7 @@ hudic_status hudic_source_open(hudic_arena *arena, hudic_source *source, hudic_e
                                           block ? block->instant : source->slice->base.instant);
     hudic_status status = open_format(source, err);
     if (status == HUDIC_OK) status = match_columns(arena, source, err);
+    if (status == HUDIC_OK) status = hudic_hints_attach(arena, source, err);
     return hudic_source_blame(source, status, err);
 }
 
@@ -111,6 +113,7 @@ void hudic_source_cursor_release(hudic_source_cursor *cursor) {
     for (size_t i = 0; cursor->columns && i < cursor->source->reading->schema.child_count; i++)
         hudic_parquet_cursor_close(cursor->columns[i]);
     hudic_free(cursor->columns);
+    hudic_hints_leave(cursor);
     hudic_column_release(&cursor->positions);
     *cursor = (hudic_source_cursor){0};
 }
@@ -232,6 +235,7 @@ hudic_status hudic_source_read(hudic_context *ctx, hudic_source_cursor *cursor,
     if (!fresh) return hudic_no_memory(ctx, err);
     for (size_t i = 0; i < count; i++)
         fresh[i] = set[i] && !batch->children[i].field;
+    hudic_hints_follow(cursor, selection, fresh);
     hudic_status status = read_columns(ctx, cursor, scratch, selection, fresh, batch, err);
     hudic_free(fresh);
     return hudic_source_blame(cursor->source, status, err);
@@ -256,6 +260,7 @@ hudic_status hudic_source_test(hudic_source_cursor *cursor, hudic_scratch *scrat
     stored_test state = {cursor->source, column, test};
     hudic_value_test of_stored = {test_stored, &state, test->identity};
     hudic_parquet_cursor *values;
+    hudic_hints_follow_column(cursor, selection, column);
     hudic_status status = parquet_cursor(cursor, column, &values, err);
     if (status == HUDIC_OK)
         status = hudic_parquet_cursor_test(values, scratch, selection, &of_stored, passes, err);

@@ -21,9 +21,10 @@ typedef struct {
     hudic_column cells; /* of an HFile */
     size_t rows;
     const hudic_field *stored;
-    const hudic_field *wanted; /* the plan's schema, under the names that it had then */
-    size_t *stored_columns;    /* for each column of the reading, or HUDIC_NO_FIELD */
-    const uint8_t *present;    /* of a partial block */
+    const hudic_field *wanted;        /* the plan's schema, under the names that it had then */
+    size_t *stored_columns;           /* for each column of the reading, or HUDIC_NO_FIELD */
+    const uint8_t *present;           /* of a partial block */
+    struct hudic_source_hints *hints; /* NULL: it is local */
 } hudic_source;
 
 hudic_status hudic_source_open(hudic_arena *arena, hudic_source *source, hudic_error *err);
@@ -40,7 +41,8 @@ size_t hudic_source_cursor_bytes(const hudic_source *source, const uint8_t *set)
 typedef struct {
     const hudic_source *source;
     hudic_parquet_cursor **columns;
-    hudic_column positions; /* of a block's records, once they are needed */
+    hudic_column positions;     /* of a block's records, once they are needed */
+    struct hudic_trail *trails; /* how far it has hinted in each column */
 } hudic_source_cursor;
 
 void hudic_source_cursor_release(hudic_source_cursor *cursor);

@@ -1,5 +1,5 @@
 /* The scan of a plan's slices: a job for each. */
-#include "reader/reading.h"
+#include "reader/lookahead.h"
 #include "scan/changes.h"
 #include "scan/producer.h"
 #include "table/planner.h"
@@ -23,6 +23,7 @@ static hudic_status open_slices(const hudic_producer_setup *setup, void *argumen
     hudic_reading *reading;
     HUDIC_TRY(hudic_reading_open(setup->ctx, setup->plan, setup->query, setup->options,
                                  setup->threads, &reading, err));
+    hudic_lookahead_expect_all(reading->lookahead);
     *out = (hudic_producer){.state = reading,
                             .schema = &reading->output,
                             .job_count = setup->plan->slice_count,

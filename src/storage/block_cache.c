@@ -59,6 +59,7 @@ static void release_file(hudic_cached_file *file) {
     if (--file->references) return;
     hudic_file_close(file->source);
     hudic_free(file->blocks);
+    hudic_free(file->unread.items);
     hudic_free(file);
 }
 
@@ -114,10 +115,23 @@ void hudic_cache_close(hudic_block_cache *cache, hudic_cached_file *file) {
     release_file(file);
 }
 
+static uint64_t end_of(hudic_range range) {
+    return range.offset + HUDIC_MIN(range.size, UINT64_MAX - range.offset);
+}
+
+static bool is_wanted(const hudic_cached_block *block) {
+    return block->keep || hudic_range_set_meets(&block->file->unread, block->start, block->end);
+}
+
 void hudic_cache_forget(hudic_block_cache *cache, hudic_cached_file *file, hudic_range range) {
-    uint64_t end = range.offset + HUDIC_MIN(range.size, UINT64_MAX - range.offset);
-    for (size_t i = index_after(file, end); i > 0 && file->blocks[i - 1]->start >= range.offset;)
-        drop(cache, file->blocks[--i]);
+    uint64_t end = end_of(range);
+    hudic_range_set_remove(cache->ctx, &file->unread, range.offset, end);
+    size_t last = HUDIC_MIN(index_after(file, end) + 1, file->count);
+    for (size_t i = last; i > 0 && file->blocks[i - 1]->end > range.offset; i--) {
+        hudic_cached_block *block = file->blocks[i - 1];
+        bool is_inside = block->start >= range.offset && block->end <= end;
+        if (is_inside || (block->start < end && !is_wanted(block))) drop(cache, block);
+    }
 }
 
 static bool queue_block(hudic_block_cache *cache, hudic_cached_file *file, size_t index,
@@ -135,31 +149,26 @@ static bool queue_block(hudic_block_cache *cache, hudic_cached_file *file, size_
     return true;
 }
 
-static void want_again(hudic_block_cache *cache, hudic_cached_block *block, uint64_t size,
-                       bool keep) {
+static void want_again(hudic_block_cache *cache, hudic_cached_block *block, bool keep) {
     block->keep |= keep;
-    block->unread = HUDIC_MAX(block->unread, size);
-    if (block->state == HUDIC_CACHED_SPENT) move_to(cache, block, HUDIC_CACHED_READY);
+    if (block->state == HUDIC_CACHED_SPENT && is_wanted(block))
+        move_to(cache, block, HUDIC_CACHED_READY);
 }
 
 /* Queues the stretches of a span that no block covers yet. */
 static bool queue_span(hudic_block_cache *cache, hudic_cached_file *file, const hudic_span *span,
                        bool keep) {
-    uint64_t at = span->start;
-    for (size_t index = index_after(file, at); at < span->end; index++) {
+    for (uint64_t at = span->start; at < span->end;) {
+        size_t index = index_after(file, at);
         hudic_cached_block *next = index < file->count ? file->blocks[index] : NULL;
         bool is_covered = next && next->start <= at;
         uint64_t end = HUDIC_MIN(span->end, !next        ? UINT64_MAX
                                             : is_covered ? next->end
                                                          : next->start);
-        hudic_cached_block wanted = {.file = file,
-                                     .start = at,
-                                     .end = end,
-                                     .unread = HUDIC_MIN(span->wanted, end - at),
-                                     .keep = keep};
+        hudic_cached_block wanted = {.file = file, .start = at, .end = end, .keep = keep};
         if (is_covered)
-            want_again(cache, next, wanted.unread, keep);
-        else if (!queue_block(cache, file, index, wanted))
+            want_again(cache, next, keep);
+        else if (is_wanted(&wanted) && !queue_block(cache, file, index, wanted))
             return false;
         at = end;
     }
@@ -177,6 +186,8 @@ void hudic_cache_hint(hudic_block_cache *cache, hudic_cached_file *file, const h
     /* Small enough that every range can have a block in use, with room left to fetch ahead. */
     size_t share = cache->budget / HUDIC_MAX(32, 4 * count);
     size_t block_size = HUDIC_MAX(MIN_BLOCK_SIZE, HUDIC_MIN(share, MAX_BLOCK_SIZE));
+    for (size_t i = 0; !keep && i < count; i++)
+        hudic_range_set_add(cache->ctx, &file->unread, ranges[i].offset, end_of(ranges[i]));
     hudic_span *spans;
     size_t span_count;
     bool ok = hudic_spans_plan(cache->ctx, ranges, count, file->source->size, block_size, &spans,
@@ -227,14 +238,14 @@ void hudic_cache_end_fetch(hudic_block_cache *cache, hudic_cached_block *block, 
         drop(cache, block);
 }
 
-void hudic_cache_end_read(hudic_block_cache *cache, hudic_cached_block *block, size_t size) {
+void hudic_cache_end_read(hudic_block_cache *cache, hudic_cached_block *block, hudic_range range) {
+    hudic_range_set_remove(cache->ctx, &block->file->unread, range.offset, end_of(range));
     block->users--;
     if (block->is_dropped) {
         free_if_unused(cache, block);
         return;
     }
-    block->unread -= HUDIC_MIN(size, block->unread);
-    move_to(cache, block, block->unread || block->keep ? HUDIC_CACHED_READY : HUDIC_CACHED_SPENT);
+    move_to(cache, block, is_wanted(block) ? HUDIC_CACHED_READY : HUDIC_CACHED_SPENT);
     hudic_cached_block *spent;
     while ((spent = cache->states[HUDIC_CACHED_SPENT].oldest) &&
            cache->states[HUDIC_CACHED_SPENT].bytes > cache->budget / 16)

@@ -3,6 +3,7 @@
 #ifndef HUDIC_STORAGE_BLOCK_CACHE_H
 #define HUDIC_STORAGE_BLOCK_CACHE_H
 
+#include "storage/range_set.h"
 #include "storage/storage.h"
 
 #define HUDIC_CACHE_BUCKETS 1024
@@ -19,7 +20,6 @@ typedef struct hudic_cached_block {
     struct hudic_cached_block *older, *newer; /* among those in its state */
     struct hudic_cached_file *file;
     uint64_t start, end;
-    uint64_t unread;
     uint8_t *data;
     size_t users; /* threads that fill it or copy from it */
     hudic_cached_state state;
@@ -34,6 +34,7 @@ typedef struct hudic_cached_file {
     size_t references;           /* its openers and its blocks */
     hudic_cached_block **blocks; /* in the order of their offsets, without overlaps */
     size_t count;
+    hudic_range_set unread; /* what has been hinted at for one read, which is yet to come */
 } hudic_cached_file;
 
 typedef struct {
@@ -68,7 +69,7 @@ hudic_cached_block *hudic_cache_next_ahead(const hudic_block_cache *cache);
 bool hudic_cache_begin_fetch(hudic_block_cache *cache, hudic_cached_block *block);
 void hudic_cache_end_fetch(hudic_block_cache *cache, hudic_cached_block *block, bool succeeded);
 
-/* A user has finished copying `size` bytes from the block. */
-void hudic_cache_end_read(hudic_block_cache *cache, hudic_cached_block *block, size_t size);
+/* A user has finished copying `range` from the block. */
+void hudic_cache_end_read(hudic_block_cache *cache, hudic_cached_block *block, hudic_range range);
 
 #endif

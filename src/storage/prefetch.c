@@ -10,20 +10,33 @@
 typedef struct {
     hudic_store *source;
     pthread_mutex_t lock; /* over all that follows */
-    pthread_cond_t work_arrived, block_arrived;
+    pthread_cond_t work_arrived, block_arrived, request_ended;
     hudic_block_cache cache;
     bool is_closing;
     size_t thread_count, most_threads;
     size_t idle_threads;
+    size_t requests; /* in flight */
     pthread_t threads[];
 } prefetcher;
 
+/* Reads from the store once it can take another request, and lets go of the lock meanwhile. */
+static hudic_status request(prefetcher *view, hudic_file *source, uint64_t offset, size_t size,
+                            void *into, hudic_error *err) {
+    while (view->requests == view->source->concurrency)
+        pthread_cond_wait(&view->request_ended, &view->lock);
+    view->requests++;
+    pthread_mutex_unlock(&view->lock);
+    hudic_status status = hudic_file_read(source, offset, size, into, err);
+    pthread_mutex_lock(&view->lock);
+    view->requests--;
+    pthread_cond_signal(&view->request_ended);
+    return status;
+}
+
 /* Fills a block whose fetch has begun, and lets go of the lock meanwhile. */
 static hudic_status fetch(prefetcher *view, hudic_cached_block *block, hudic_error *err) {
-    pthread_mutex_unlock(&view->lock);
-    hudic_status status = hudic_file_read(block->file->source, block->start,
-                                          block->end - block->start, block->data, err);
-    pthread_mutex_lock(&view->lock);
+    hudic_status status = request(view, block->file->source, block->start,
+                                  block->end - block->start, block->data, err);
     hudic_cache_end_fetch(&view->cache, block, status == HUDIC_OK);
     pthread_cond_broadcast(&view->block_arrived);
     return status;
@@ -88,17 +101,15 @@ static hudic_status read_stretch(prefetcher *view, const hudic_cached_file *file
     HUDIC_TRY(await_block(view, file, offset, &block, err));
     if (!block || block->start > offset) {
         if (block) *size = HUDIC_MIN(*size, block->start - offset);
-        rouse_and_unlock(view);
-        hudic_status status = hudic_file_read(file->source, offset, *size, into, err);
-        pthread_mutex_lock(&view->lock);
-        return status;
+        rouse(view);
+        return request(view, file->source, offset, *size, into, err);
     }
     *size = HUDIC_MIN(*size, block->end - offset);
     block->users++;
     rouse_and_unlock(view);
     memcpy(into, block->data + (offset - block->start), *size);
     pthread_mutex_lock(&view->lock);
-    hudic_cache_end_read(&view->cache, block, *size);
+    hudic_cache_end_read(&view->cache, block, (hudic_range){offset, *size});
     return HUDIC_OK;
 }
 
@@ -157,6 +168,7 @@ static void release_view(void *state) {
         pthread_join(view->threads[i], NULL);
     pthread_cond_destroy(&view->work_arrived);
     pthread_cond_destroy(&view->block_arrived);
+    pthread_cond_destroy(&view->request_ended);
     pthread_mutex_destroy(&view->lock);
     hudic_store_release(view->source);
     hudic_free(view);
@@ -183,6 +195,7 @@ static prefetcher *create_view(hudic_context *ctx, hudic_store *source, size_t m
     pthread_mutex_init(&view->lock, NULL);
     pthread_cond_init(&view->work_arrived, NULL);
     pthread_cond_init(&view->block_arrived, NULL);
+    pthread_cond_init(&view->request_ended, NULL);
     return view;
 }
 

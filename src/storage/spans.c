@@ -42,7 +42,6 @@ static bool add_range(planner *plan, hudic_range range) {
         hudic_span *span = span_for(plan, at);
         if (!span) return false;
         span->end = span->start + HUDIC_MIN(end - span->start, plan->most_bytes);
-        span->wanted += span->end - at;
         span->due = HUDIC_MIN(span->due, (double)(at - range.offset) / (double)range.size);
         at = span->end;
     }

@@ -6,8 +6,7 @@
 
 typedef struct {
     uint64_t start, end;
-    uint64_t wanted; /* bytes that lie in a range, and not in a gap between two */
-    double due;      /* how far, from 0 to 1, its ranges have been read when it is first needed */
+    double due; /* how far, from 0 to 1, its ranges have been read when it is first needed */
 } hudic_span;
 
 /* Ranges are cut at `file_size`, merged where the gaps add little, and split into spans of at most

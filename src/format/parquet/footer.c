@@ -2,12 +2,14 @@
 #include "format/parquet/footer.h"
 
 #include "format/parquet/kept.h"
+#include "format/parquet/ranges.h"
 
 enum {
     MAGIC_SIZE = 4,
     TRAILER_SIZE = 8,
     LARGEST_FOOTER = 256 << 20,
     FIRST_WINDOW = 8 << 10,
+    LARGEST_GUESS = 512 << 10,
     SMALL_DATA = 64 << 10, /* so little that one read costs less than a read for each column */
 };
 
@@ -221,9 +223,21 @@ static hudic_status find_footer(hudic_parquet *parquet, hudic_buffer *window, hu
     return HUDIC_OK;
 }
 
+/* The row groups at the footer's start, and the offset indexes before it, both grow with the data.
+ * The Bloom filter after them is left out. */
+static void prefetch_footer(const hudic_parquet *parquet) {
+    hudic_pq_extent footer = parquet->footer;
+    uint64_t share = HUDIC_MIN(footer.offset / 1024, LARGEST_GUESS);
+    uint64_t before = footer.offset <= SMALL_DATA ? footer.offset : share + FIRST_WINDOW / 4;
+    uint64_t size = HUDIC_MIN(footer.size, share + 2 * (uint64_t)FIRST_WINDOW);
+    hudic_pq_prefetch(&parquet->source, (hudic_pq_extent){footer.offset - before, before + size});
+}
+
 static hudic_status load(hudic_parquet *parquet, hudic_unit int96_unit, hudic_buffer *window,
                          hudic_error *err) {
+    hudic_parquet_prefetch_end(parquet->source.file, parquet->source.offset, parquet->source.size);
     HUDIC_TRY(find_footer(parquet, window, err));
+    prefetch_footer(parquet);
     hudic_pq_extent footer = parquet->footer;
     if (footer.offset <= SMALL_DATA) {
         hudic_pq_extent extent = {0, footer.offset + HUDIC_MIN(footer.size, FIRST_WINDOW)};

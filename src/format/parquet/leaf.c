@@ -91,8 +91,8 @@ static hudic_status decode_dictionary(hudic_pq_leaf *leaf, size_t count, hudic_b
 
 static hudic_status load_dictionary(hudic_pq_leaf *leaf, hudic_scratch *scratch, hudic_error *err) {
     hudic_pq_header header;
-    HUDIC_TRY(
-        hudic_pq_header_read(leaf->parquet, leaf->chunk->pages.offset, scratch, &header, err));
+    HUDIC_TRY(hudic_pq_header_read(leaf->parquet, leaf->chunk, leaf->chunk->pages.offset, scratch,
+                                   &header, err));
     if (header.type != HUDIC_PQ_DICTIONARY_PAGE)
         return HUDIC_FAIL(err, HUDIC_CORRUPT, "the column chunk does not start with one");
     if (header.encoding != HUDIC_PQ_PLAIN && header.encoding != HUDIC_PQ_PLAIN_DICTIONARY)
@@ -199,8 +199,9 @@ static hudic_status next_data_header(hudic_pq_leaf *leaf, hudic_scratch *scratch
                                      hudic_error *err) {
     for (;; place.offset = header->stored.offset + header->stored.size) {
         if (place.offset >= chunk_end(leaf)) return too_few_rows(err);
-        HUDIC_TRY_CTX(hudic_pq_header_read(leaf->parquet, place.offset, scratch, header, err), err,
-                      AT_PAGE, place.offset);
+        HUDIC_TRY_CTX(
+            hudic_pq_header_read(leaf->parquet, leaf->chunk, place.offset, scratch, header, err),
+            err, AT_PAGE, place.offset);
         if (header->type == HUDIC_PQ_DATA_PAGE || header->type == HUDIC_PQ_DATA_PAGE_V2)
             return note_place(leaf, place, err);
     }

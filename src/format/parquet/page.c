@@ -6,7 +6,6 @@
 #include "format/parquet/kept.h"
 
 enum {
-    HEADER_WINDOW = 256,
     INDEX_WINDOW = 64 << 10,
     SMALLEST_KEPT_PAGE = 1 << 10,
     BEST_KEPT_RATIO = 8 /* pages that shrank more inflate about as fast as memory is filled */
@@ -51,10 +50,13 @@ static bool is_sound(const hudic_pq_header *header, uint64_t data_end) {
            (!is_known || header->entries <= INT32_MAX);
 }
 
-hudic_status hudic_pq_header_read(const hudic_parquet *parquet, uint64_t offset,
-                                  hudic_scratch *scratch, hudic_pq_header *out, hudic_error *err) {
+hudic_status hudic_pq_header_read(const hudic_parquet *parquet, const hudic_pq_chunk *chunk,
+                                  uint64_t offset, hudic_scratch *scratch, hudic_pq_header *out,
+                                  hudic_error *err) {
     hudic_pq_extent rest = {offset, parquet->footer.offset - offset};
-    hudic_thrift t = hudic_thrift_open(&parquet->source, rest, HEADER_WINDOW, &scratch->input, err);
+    size_t window =
+        HUDIC_MIN(chunk->pages.offset + chunk->pages.size - offset, HUDIC_PQ_HEADER_WINDOW);
+    hudic_thrift t = hudic_thrift_open(&parquet->source, rest, window, &scratch->input, err);
     /* Required fields start as impossible values. */
     *out = (hudic_pq_header){.offset = offset,
                              .stored.size = UINT64_MAX,

@@ -18,8 +18,12 @@ typedef struct {
     uint32_t crc;
 } hudic_pq_header;
 
-hudic_status hudic_pq_header_read(const hudic_parquet *parquet, uint64_t offset,
-                                  hudic_scratch *scratch, hudic_pq_header *out, hudic_error *err);
+/* A header is read with this many bytes, unless its chunk ends before. */
+#define HUDIC_PQ_HEADER_WINDOW 256
+
+hudic_status hudic_pq_header_read(const hudic_parquet *parquet, const hudic_pq_chunk *chunk,
+                                  uint64_t offset, hudic_scratch *scratch, hudic_pq_header *out,
+                                  hudic_error *err);
 
 /* Lends the content, followed by HUDIC_SLACK readable bytes. It lies in the file's memory, in
  * `buffer`, or in `*kept`, which the caller frees. */

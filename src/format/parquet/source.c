@@ -18,3 +18,9 @@ hudic_status hudic_pq_fetch(const hudic_pq_source *source, hudic_pq_extent exten
     *out = (hudic_bytes){into, extent.size};
     return hudic_file_read(source->file, source->offset + extent.offset, extent.size, into, err);
 }
+
+void hudic_pq_prefetch(const hudic_pq_source *source, hudic_pq_extent extent) {
+    if (extent.offset > source->size || extent.size > source->size - extent.offset) return;
+    hudic_range range = {source->offset + extent.offset, extent.size};
+    hudic_file_prefetch(source->file, &range, 1, HUDIC_READ_AGAIN);
+}

@@ -20,4 +20,7 @@ typedef struct {
 hudic_status hudic_pq_fetch(const hudic_pq_source *source, hudic_pq_extent extent, size_t least,
                             hudic_buffer *buffer, hudic_bytes *out, hudic_error *err);
 
+/* Hints that the bytes of `extent` will be read, perhaps more than once. */
+void hudic_pq_prefetch(const hudic_pq_source *source, hudic_pq_extent extent);
+
 #endif
