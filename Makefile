@@ -5,6 +5,7 @@ JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
 PYTEST_FLAGS ?=
 RACE_FLAGS ?=
+REMOTE_FLAGS ?=
 FUZZ_SECONDS ?= 60
 FUZZ_TARGETS ?= $(patsubst fuzz/fuzz_%.c,%,$(wildcard fuzz/fuzz_*.c))
 HUDIC_CACHE ?= $(HOME)/.cache/hudic
@@ -102,7 +103,8 @@ bench: python build/bench-venv/installed
 	done
 	build/bench-venv/bin/python bench/details.py
 	PYTHONPATH=build/python build/bench-venv/bin/python bench/race_python.py
-	build/bench-venv/bin/python bench/race.py $(RACE_FLAGS)
+	status=0; build/bench-venv/bin/python bench/race.py $(RACE_FLAGS) || status=1; \
+		build/bench-venv/bin/python bench/remote.py $(REMOTE_FLAGS) && exit $$status
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"
