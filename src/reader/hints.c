@@ -45,7 +45,8 @@ static uint64_t stored_bytes(const hudic_source *source) {
 
 hudic_status hudic_hints_attach(hudic_arena *arena, hudic_source *source, hudic_error *err) {
     const hudic_reading *reading = source->reading;
-    if (!reading->lane_ahead_bytes || !source->rows) return HUDIC_OK;
+    if (!reading->lane_ahead_bytes || !source->rows || !(source->parquet || source->records))
+        return HUDIC_OK;
     source_hints *hints = hudic_arena_alloc(arena, 1, sizeof *hints);
     uint8_t *uses = hudic_arena_alloc(arena, reading->schema.child_count, 1);
     if (!hints || !uses) return hudic_no_memory(arena->ctx, err);

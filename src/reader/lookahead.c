@@ -12,6 +12,7 @@
                           */
 #define MOST_FOOTER_BYTES ((uint64_t)128 << 10) /* of a small file, whose pages come with it */
 #define FOOTER_SHARE 256                        /* of a large file */
+#define MOST_HELD_TO_SEEK ((uint64_t)8 << 20)   /* of HFile logs, of which little is read */
 #define MOST_COUNTED ((uint64_t)1 << 40)
 
 typedef struct {
@@ -103,6 +104,7 @@ static bool hold_base(hudic_lookahead *ahead, entry *own, uint64_t most) {
 /* ---- The threads ---- */
 
 static bool may_hold_logs(const hudic_lookahead *ahead, const hudic_slice *slice, uint64_t room) {
+    if (ahead->reading->seeks) room = HUDIC_MIN(room, MOST_HELD_TO_SEEK);
     return ahead->reads_rows && opening_bytes(slice, true) <= room;
 }
 
