@@ -67,32 +67,32 @@ static size_t context_size(const hudic_context *parent) {
     return sizeof(hudic_context) + (parent ? 0 : HUDIC_SHARDS * sizeof(hudic_shard));
 }
 
-static hudic_context *new_context(const hudic_allocator *allocator, hudic_context *parent,
-                                  size_t limit) {
-    hudic_context *ctx = take_plain(allocator, context_size(parent));
+hudic_context *hudic_context_create(const hudic_allocator *allocator, size_t limit) {
+    hudic_context *ctx = take_plain(allocator, context_size(NULL));
     if (!ctx) return NULL;
-    *ctx = (hudic_context){.parent = parent,
-                           .root = parent ? parent->root : ctx,
+    *ctx = (hudic_context){.root = ctx,
                            .limit = limit ? limit : SIZE_MAX,
                            .allocator = allocator ? *allocator : (hudic_allocator){0},
                            .references = 1,
                            .pool = {.lock = PTHREAD_MUTEX_INITIALIZER}};
     ctx->pool.most_idle_bytes = HUDIC_MIN(MOST_IDLE_BYTES, ctx->limit / 8);
-    for (size_t i = 0; !parent && i < HUDIC_SHARDS; i++)
+    for (size_t i = 0; i < HUDIC_SHARDS; i++)
         ctx->shards[i] = (hudic_shard){.lock = PTHREAD_MUTEX_INITIALIZER};
     return ctx;
 }
 
-hudic_context *hudic_context_create(const hudic_allocator *allocator, size_t limit) {
-    return new_context(allocator, NULL, limit);
-}
-
 hudic_context *hudic_context_create_child(hudic_context *parent, size_t limit) {
-    hudic_context *ctx = new_context(&parent->allocator, parent, limit);
-    if (ctx)
-        atomic_fetch_add_explicit(&parent->references, 1, memory_order_relaxed);
-    else
+    hudic_context *ctx = take_plain(&parent->allocator, sizeof *ctx);
+    if (!ctx) {
         parent->root->refused_need = 0;
+        return NULL;
+    }
+    *ctx = (hudic_context){.parent = parent,
+                           .root = parent->root,
+                           .limit = limit ? limit : SIZE_MAX,
+                           .allocator = parent->allocator,
+                           .references = 1};
+    atomic_fetch_add_explicit(&parent->references, 1, memory_order_relaxed);
     return ctx;
 }
 

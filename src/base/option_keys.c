@@ -41,11 +41,16 @@ static const char *const known_keys[][4] = {
     {HUDIC_OPT_STORAGE_CONTAINER_ENDPOINT},
 };
 
-const char *hudic_option_key_name(const char *key) {
+static const char *find_known(const char *key) {
     for (size_t row = 0; row < HUDIC_COUNT_OF(known_keys); row++)
         for (const char *const *spelling = known_keys[row]; *spelling; spelling++)
             if (strcmp(key, *spelling) == 0) return known_keys[row][0];
-    return key;
+    return NULL;
+}
+
+const char *hudic_option_key_name(const char *key) {
+    const char *known = find_known(key);
+    return known ? known : key;
 }
 
 /* `hudic.plugin.NAME.*` belong to plug-ins, and a class name follows HUDIC_OPT_RULE_FOR. */
@@ -56,12 +61,11 @@ static bool is_in_open_family(const char *key) {
 }
 
 hudic_status hudic_option_key_check(const char *key, hudic_error *err) {
-    if (is_in_open_family(key)) return HUDIC_OK;
+    if (find_known(key) || is_in_open_family(key)) return HUDIC_OK;
     const char *nearest = NULL;
     size_t fewest = SIZE_MAX;
     for (size_t row = 0; row < HUDIC_COUNT_OF(known_keys); row++) {
         for (const char *const *spelling = known_keys[row]; *spelling; spelling++) {
-            if (strcmp(key, *spelling) == 0) return HUDIC_OK;
             size_t edits = hudic_text_distance(key, *spelling);
             if (edits >= fewest) continue;
             fewest = edits;

@@ -82,7 +82,9 @@ static hudic_status add_own_files(const cdc_planner *c, const hudic_write_stat *
         uint64_t size = file ? file->size : stat->size;
         HUDIC_TRY(find_file(c, stat->partition, file ? hudic_path_name(file->path) : stat->name,
                             size, &logs[i]));
-        logs[i].committed_size = file || !stat->log_offset ? size : 0;
+        /* A commit also lists the logs of its failed tasks, with no records. Those may be torn. */
+        bool is_whole = file || (!stat->log_offset && (stat->writes || stat->deletes));
+        logs[i].committed_size = is_whole ? size : 0;
     }
     return HUDIC_OK;
 }
