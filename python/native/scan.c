@@ -56,11 +56,11 @@ static int to_pass(PyObject *handle, void *out) {
 /* Takes `scan`. */
 static PyObject *make_handle(hudic_scan *scan, PyObject *callbacks, bool interruptible) {
     pass *self = malloc(sizeof *self);
-    PyObject *handle = self ? PyCapsule_New(self, SCAN_HANDLE, destroy_handle) : PyErr_NoMemory();
+    PyObject *handle = self ? PyCapsule_New(self, SCAN_HANDLE, destroy_handle) : NULL;
     if (!handle) {
         hudic_scan_release(scan);
         free(self);
-        return NULL;
+        return PyErr_NoMemory();
     }
     *self = (pass){.references = 1,
                    .scan = scan,
