@@ -43,6 +43,7 @@ class Reader:
         self.folder, self.python = folder, ""
         shutil.copytree(ROOT / "examples", folder / "examples")
         (folder / "include").symlink_to(ROOT / "include")
+        (folder / "tests").symlink_to(ROOT / "tests")
         (folder / "build").symlink_to(BUILD)
         self.environment = os.environ | {
             "PATH": os.pathsep.join([str(BUILD), os.path.dirname(sys.executable), os.environ["PATH"]]),

@@ -42,6 +42,8 @@ const scanning_case scanning_cases[] = {
      NULL},
     {CORPUS_TABLE("cdc_v9"), CDC, "op <> 'i'"},
     {CORPUS_TABLE("cdc_cow_before_v9"), CDC PASSES, NULL},
+    {CORPUS_TABLE("metadata_table_v6"), "", "id in ('k001', 'k031')"},
+    {CORPUS_TABLE("metadata_table_v9"), "", "b > 32 and a > 'new'"},
     {0},
 };
 
