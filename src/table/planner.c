@@ -5,6 +5,7 @@
 #include "table/changes.h"
 #include "table/file_schema.h"
 #include "table/index.h"
+#include "table/overrides.h"
 #include "table/range.h"
 #include "table/retention.h"
 #include "table/schema.h"
@@ -267,6 +268,7 @@ static hudic_status plan_table(hudic_planner *p, const hudic_filter *filter) {
     HUDIC_TRY(hudic_partitioning_read(&plan->arena, &table->config.properties, &plan->partitioning,
                                       p->err));
     HUDIC_TRY(resolve_schema(p, as_of));
+    HUDIC_TRY(hudic_overrides_settle(&p->scratch, &table->config.properties, plan, p->err));
     HUDIC_TRY(prepare_pruning(p, filter));
     HUDIC_TRY(hudic_workers_init(plan->ctx, plan->store, plan->options, &p->workers, p->err));
     if (plan->type == HUDIC_QUERY_INCREMENTAL) return plan_incremental(p);

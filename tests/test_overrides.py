@@ -1,0 +1,43 @@
+"""Options that take the place of a table's own merge settings."""
+
+import pytest
+
+from harness import ROOT, failure, output, scan
+from tablemaker import Table
+
+TRIPS = ROOT / "examples" / "trips"
+ORDERING_KEYS = ["hoodie.table.ordering.fields", "hoodie.table.precombine.field"]
+
+
+@pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("key", ORDERING_KEYS)
+def test_either_name_sets_the_ordering(tmp_path, version, key):
+    table = Table(tmp_path, [("ts", "long"), ("n", "long")], ordering="ts", version=version)
+    table.write_base([{"id": "a", "ts": 2, "n": 1}])
+    table.write_log(rows=[{"id": "a", "ts": 1, "n": 2}])
+    assert scan(table)["n"].to_pylist() == [1]
+    assert scan(table, "--set", f"{key}=n")["n"].to_pylist() == [2]
+
+
+@pytest.mark.parametrize(
+    ("flags", "column"),
+    [
+        *[(["--set", f"{key}=ts,tz"], "tz") for key in ORDERING_KEYS],
+        (["--set", "hoodie.payload.delete.field=state", "--set", "hoodie.payload.delete.marker=x"], "state"),
+        (["--rule", "mysql_debezium"], "_event_seq"),
+    ],
+)
+def test_a_missing_column_is_refused(flags, column):
+    assert f"no column '{column}'" in failure("scan", TRIPS, *flags, status=None)
+
+
+def test_a_table_may_name_a_column_that_it_lacks(tmp_path):
+    table = Table(tmp_path, [("n", "long")], ordering="ts")
+    table.write_base([{"id": "a", "n": 2}])
+    table.write_log(rows=[{"id": "a", "n": 1}])
+    assert scan(table)["n"].to_pylist() == [1]
+
+
+def test_other_key_fields_do_not_spell_the_stored_keys():
+    flags = ["--set", "hoodie.table.recordkey.fields=rider", "--where", "rider = 'Ana'"]
+    assert output("scan", TRIPS, *flags, "--columns", "id") == "id\nt1\n"
