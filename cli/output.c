@@ -17,8 +17,8 @@ static const char *output_file(const cli_call *call) {
 /* NULL: the file's extension decides. */
 static const char *output_format(const cli_call *call) {
     if (hudic_cli_value(call, FLAG_FORMAT)) return hudic_cli_value(call, FLAG_FORMAT);
-    if (hudic_cli_value(call, FLAG_JSON)) return "jsonl";
     if (output_file(call)) return NULL;
+    if (hudic_cli_value(call, FLAG_JSON)) return "jsonl";
     return isatty(STDOUT_FILENO) ? "table" : "csv";
 }
 

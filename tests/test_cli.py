@@ -204,6 +204,12 @@ def test_json_gives_json_lines():
     assert sorted(row["id"] for row in rows) == ids()
 
 
+def test_json_statistics_leave_a_file_its_format(tmp_path):
+    done = run("scan", TRIPS, "-o", tmp_path / "rows.parquet", "--stats", "--json")
+    assert json.loads(done.stderr)
+    assert sorted(pq.read_table(tmp_path / "rows.parquet")["id"].to_pylist()) == ids()
+
+
 def test_output_file(corpus, tmp_path):
     table = corpus("copy_on_write_v9")
     assert output("scan", table, "-o", tmp_path / "rows.parquet") == ""
