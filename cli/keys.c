@@ -36,13 +36,16 @@ static const char *find_member(const char *json, const char *quoted_name, char o
     return *size ? value + 1 : NULL;
 }
 
-/* Whether these generators put the name before a lone value depends on the writer's release. */
-static bool may_name_field(const char *info) {
-    static const char *const marks[] = {"Complex", "COMPLEX", "Custom", "CUSTOM"};
+/* Hudi's complex and custom generators, as a class or a type. Whether they put the name before a
+ * lone value depends on the writer's release. A user's class may make any key, whatever its name.
+ */
+static bool may_name_fields(const char *info) {
+    static const char *const starts[] = {"org.apache.hudi.keygen.Complex", "COMPLEX",
+                                         "org.apache.hudi.keygen.Custom", "CUSTOM"};
     size_t size;
     const char *generator = find_member(info, "\"key_generator\":", '"', '"', &size);
-    for (size_t i = 0; generator && i < CLI_COUNT(marks); i++)
-        if (memmem(generator, size, marks[i], strlen(marks[i]))) return true;
+    for (size_t i = 0; generator && i < CLI_COUNT(starts); i++)
+        if (strncmp(generator, starts[i], strlen(starts[i])) == 0) return true;
     return false;
 }
 
@@ -50,7 +53,7 @@ static hudic_status take_key_fields(const char *info, cli_keys *keys, hudic_erro
     size_t size;
     const char *list = find_member(info, "\"key_fields\":", '[', ']', &size);
     if (!list) return HUDIC_OK;
-    keys->may_name_field = may_name_field(info);
+    keys->may_name_fields = may_name_fields(info);
     char *names = strndup(list, size);
     CLI_TRY(hudic_cli_keys_own(keys, names, err));
     return hudic_cli_split_line(&names, ',', &keys->fields, err);
@@ -140,11 +143,14 @@ hudic_status hudic_cli_keys_add(cli_keys *keys, const char *key, hudic_error *er
     bool composite = keys->fields.count > 1;
     if (composite && leading_field(keys, key, '=') != SIZE_MAX)
         return add_by_field(keys, key, '=', err);
-    if (!composite && keys->may_name_field) {
+    if (!composite && keys->may_name_fields) {
         bool named = leading_field(keys, key, ':') != SIZE_MAX;
         return hudic_cli_append(&keys->tuples, named ? strchr(key, ':') + 1 : key, err);
     }
-    if (keys->has_record_key) return hudic_cli_append(&keys->record_keys, key, err);
+    /* What cannot be a stored key has its fields in another order, or is a mistake to point out. */
+    bool may_be_stored = !keys->may_name_fields || leading_field(keys, key, ':') == 0;
+    if (keys->has_record_key && may_be_stored)
+        return hudic_cli_append(&keys->record_keys, key, err);
     return composite ? add_by_field(keys, key, ':', err)
                      : hudic_cli_append(&keys->tuples, key, err);
 }

@@ -7,9 +7,9 @@
 #define CLI_RECORD_KEY "_hoodie_record_key"
 
 typedef struct {
-    bool has_record_key; /* the table has the meta column */
-    cli_list fields;     /* the table's key fields; empty if it names none */
-    bool may_name_field; /* a record key of one field may be stored as FIELD:VALUE */
+    bool has_record_key;  /* the table has the meta column */
+    cli_list fields;      /* the table's key fields; empty if it names none */
+    bool may_name_fields; /* keys are stored as FIELD:VALUE,..., perhaps even of one field */
 
     cli_list record_keys; /* keys as the meta column holds them */
     cli_list tuples;      /* keys by field: a value for each of `fields`, where NULL is null */

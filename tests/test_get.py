@@ -4,6 +4,7 @@ import pyarrow.compute as pc
 import pytest
 
 from harness import ROOT, answer, assert_same_rows, failure, output, read, run
+from tablemaker import Table
 
 TRIPS = ROOT / "examples" / "trips"
 
@@ -23,6 +24,26 @@ def test_rows_are_sparks(corpus, name):
 def test_a_lone_field_of_the_complex_generator_may_be_named(corpus):
     assert found(corpus("partitions_dropped_columns_v9"), "k0", "id:k1") == ["k0", "k1"]
     assert found(TRIPS, "id:t1") == []
+
+
+def keyed_by(path, generator, fields, key):
+    """A table of one record, whose stored key is `key`."""
+    properties = {"hoodie.table.keygenerator.class": generator, "hoodie.table.recordkey.fields": fields}
+    table = Table(path, [("a", "string"), ("b", "long")], properties=properties)
+    table.write_base([{"id": key, "a": "x", "b": 2}])
+    return table
+
+
+def test_a_users_generator_may_make_any_key(tmp_path):
+    table = keyed_by(tmp_path, "com.example.CustomKeyGenerator", "a", "eu/x")
+    assert found(table, "eu/x") == found(table, "eu/x", "--where", "a = 'x'") == ["eu/x"]
+
+
+def test_stored_keys_of_two_fields(tmp_path):
+    table = keyed_by(tmp_path, "org.apache.hudi.keygen.ComplexKeyGenerator", "a,b", "a:x,b:2")
+    assert found(table, "a:x,b:2") == found(table, "b:2,a:x") == ["a:x,b:2"]
+    for command in ("get", "why"):
+        assert "a=VALUE,b=VALUE" in failure(command, table, "x", status=2)
 
 
 def test_a_key_is_never_sql():

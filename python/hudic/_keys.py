@@ -11,14 +11,15 @@ from ._filters import Node, Op, all_of, any_of, apply, column, literal
 Key: TypeAlias = Any
 
 _RECORD_KEY = "_hoodie_record_key"
+_NAMING_GENERATORS = ("Complex", "COMPLEX", "Custom", "CUSTOM")
 
 
 class Keys:
     def __init__(self, info: Mapping[str, Any]) -> None:
         self._fields: list[str] = info.get("key_fields") or []
-        generator = (info.get("key_generator") or "").lower()
+        generator = (info.get("key_generator") or "").removeprefix("org.apache.hudi.keygen.")
         # Whether these put the field's name before a lone value depends on the writer's release.
-        self._may_name_field = len(self._fields) == 1 and ("complex" in generator or "custom" in generator)
+        self._may_name_field = len(self._fields) == 1 and generator.startswith(_NAMING_GENERATORS)
         self._has_record_key = bool(info.get("meta_fields"))
         if not self._fields and not self._has_record_key:
             raise InvalidArgument("there are no record keys here; use scan(where=...)")
