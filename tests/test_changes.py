@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from harness import HUDIC, TABLES, describe, failure, output, run, statistics
-from tablemaker import META, Table
+from tablemaker import META, Table, delete_block, positions_header
 
 REPEATING = {"repeated_keys_v9", "history_log_only_v9"}
 FLAGS = {"own_payload_v6": ["--rule", "event_time"]}
@@ -446,3 +446,18 @@ def test_bad_checkpoints(tmp_path, token, status, message):
     (tmp_path / "seen").write_text(token)
     assert message in failure("changes", make(tmp_path), "--checkpoint", tmp_path / "seen", status=status)
     assert (tmp_path / "seen").read_text() == token
+
+
+@pytest.mark.parametrize(("generator", "field", "entry"), [("COMPLEX", "id", "id:b"), ("SIMPLE", "day", "1970-01-03")])
+def test_a_delete_by_position_whose_key_is_spelt_otherwise(tmp_path, generator, field, entry):
+    properties = {
+        "hoodie.populate.meta.fields": "false",
+        "hoodie.table.keygenerator.type": generator,
+        "hoodie.table.recordkey.fields": field,
+    }
+    table = Table(tmp_path, [("n", "long"), ("day", {"type": "int", "logicalType": "date"})], properties=properties)
+    table.write_base(pa.table({"id": ["a", "b"], "n": [1, 2], "day": pa.array([1, 2], pa.date32())}))
+    base, instant = table.slice_instants["f1-0"], table.next_instant()
+    table.write_blocks(instant, delete_block(instant, [(entry, None)], positions_header(base, [1])))
+    assert [row["id"] for row in rows("scan", table)] == ["a"]
+    assert changes(table, "--since", base) == [("delete", "b", 2)]

@@ -8,6 +8,7 @@
  * Old rows are kept for recalling while they are few, and else read again. If the new keys did not
  * fit, further passes enter them as if they were old, only to see that none repeats. */
 #include "changes/ledger.h"
+#include "reader/keys.h"
 #include "reader/slice.h"
 
 #define MOST_KEPT_BYTES ((size_t)128 << 20)
@@ -36,8 +37,9 @@ typedef struct {
 
 static bool can_narrow(const feed_job *job, size_t index) {
     const hudic_slice_pair *pair = &job->partition->pairs[index];
+    const hudic_reading *reading = job->feed->bare.reading;
     return pair->older && pair->newer && hudic_slices_share_base(pair->older, pair->newer) &&
-           !job->feed->bare.reading->settings.traits.appends;
+           !reading->settings.traits.appends && hudic_keys_are_the_writers(reading);
 }
 
 static const hudic_write_set *blocks_of(const feed_job *job, bool newer) {

@@ -53,6 +53,15 @@ bool hudic_has_standard_keys(const hudic_options *options) {
     return false;
 }
 
+bool hudic_has_bare_keys(const hudic_options *options) {
+    static const char *const starts[] = {"SIMPLE", "org.apache.hudi.keygen.Simple", "NON_PARTITION",
+                                         "org.apache.hudi.keygen.Nonpartitioned"};
+    const char *generator = first_of(options, KEY_CLASS, KEY_TYPE);
+    for (size_t i = 0; generator && i < HUDIC_COUNT_OF(starts); i++)
+        if (hudic_text_starts_with(generator, starts[i])) return true;
+    return false;
+}
+
 typedef struct {
     const hudic_options *options;
     uint64_t version;

@@ -140,6 +140,14 @@ static bool has_one_spelling(const hudic_field *field) {
            field->type == HUDIC_TYPE_INT64;
 }
 
+bool hudic_keys_are_the_writers(const hudic_reading *reading) {
+    if (reading->plan->has_meta_fields) return true;
+    for (size_t i = 0; i < reading->key_path_count; i++)
+        if (!has_one_spelling(field_at(&reading->schema, &reading->key_paths[i]))) return false;
+    return reading->key_path_count > 1 ? hudic_has_standard_keys(reading->options)
+                                       : hudic_has_bare_keys(reading->options);
+}
+
 static hudic_status look_up_by_fields(hudic_reading *reading, bool *found, hudic_error *err) {
     const hudic_field *schema = &reading->plan->schema;
     size_t count = reading->settings.key_count;

@@ -13,6 +13,10 @@ hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err);
 /* Sets it from `lookup_keys`. */
 hudic_status hudic_keys_index_lookup(hudic_reading *reading, hudic_error *err);
 
+/* Whether a delete entry is sure to have the key that hudic gives its row. If not, it may still
+ * reach the row by its position. */
+bool hudic_keys_are_the_writers(const hudic_reading *reading);
+
 /* The keys of a batch that has the columns of `key_set`: stored, or spelt as Hudi spells them. */
 hudic_status hudic_keys_of_batch(hudic_context *ctx, const hudic_reading *reading,
                                  const hudic_column *batch, hudic_column *out, hudic_error *err);
