@@ -108,6 +108,29 @@ static hudic_status deliver(cli_call *call, const checkpoint_file *file, hudic_s
     return replace_checkpoint(file, token, err);
 }
 
+static bool is_same_file(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
+static const char *name_of(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+/* The checkpoint would replace the rows. Neither file need exist yet. */
+static hudic_status check_apart(const char *output, const checkpoint_file *file, hudic_error *err) {
+    char *copy = strdup(output);
+    if (!copy) return CLI_NO_MEMORY(err);
+    bool same =
+        is_same_file(output, file->path) || (!strcmp(name_of(output), name_of(file->path)) &&
+                                             is_same_file(dirname(copy), file->folder));
+    free(copy);
+    return same ? CLI_FAIL(err, HUDIC_INVALID, "--output and --checkpoint must be different files")
+                : HUDIC_OK;
+}
+
 static hudic_status prepare_checkpoint(cli_call *call, checkpoint_file *file, hudic_error *err) {
     const char *path = hudic_cli_value(call, FLAG_CHECKPOINT),
                *output = hudic_cli_value(call, FLAG_OUTPUT);
@@ -115,11 +138,22 @@ static hudic_status prepare_checkpoint(cli_call *call, checkpoint_file *file, hu
     if (hudic_options_get(call->options, "hudic.limit"))
         return CLI_FAIL(err, HUDIC_INVALID,
                         "--limit cannot go with --checkpoint: the changes beyond it would be lost");
-    if (output && !strcmp(output, path))
-        return CLI_FAIL(err, HUDIC_INVALID, "--output and --checkpoint must be different files");
     /* A table that showed only its first rows would lose the others too. */
     CLI_TRY(hudic_options_set(call->options, "hudic.output.table.rows", "0", err));
-    return open_checkpoint(path, file, err);
+    CLI_TRY(open_checkpoint(path, file, err));
+    return output ? check_apart(output, file, err) : HUDIC_OK;
+}
+
+static hudic_status open_changes(const cli_query *query, const checkpoint_file *file,
+                                 hudic_scan **scan, hudic_error *err) {
+    hudic_error cause;
+    hudic_status status =
+        hudic_table_changes(query->table, &query->query, file->token, scan, &cause);
+    if (status == HUDIC_OK) return HUDIC_OK;
+    if (file->token && strstr(cause.message, "checkpoint"))
+        return CLI_FAIL(err, status, "%s: %s", file->path, cause.message);
+    *err = cause;
+    return status;
 }
 
 hudic_status hudic_cli_changes(cli_call *call, hudic_error *err) {
@@ -128,8 +162,7 @@ hudic_status hudic_cli_changes(cli_call *call, hudic_error *err) {
     hudic_scan *scan = NULL;
     hudic_status status = prepare_checkpoint(call, &file, err);
     if (status == HUDIC_OK) status = hudic_cli_query_open(call, &query, err);
-    if (status == HUDIC_OK)
-        status = hudic_table_changes(query.table, &query.query, file.token, &scan, err);
+    if (status == HUDIC_OK) status = open_changes(&query, &file, &scan, err);
     if (status == HUDIC_OK) status = deliver(call, &file, scan, err);
     hudic_scan_release(scan);
     hudic_cli_query_close(&query);

@@ -266,12 +266,18 @@ def test_a_memory_limit_is_obeyed(tmp_path):
         (["--set", "hoodie.read.use.read_optimized.mode=true"], "read-optimized"),
         (["--limit", "1", "--checkpoint", "seen"], "would be lost"),
         (["-o", "seen", "--checkpoint", "seen"], "different files"),
+        (["-o", "./seen", "--checkpoint", "seen"], "different files"),
         (["--checkpoint", "."], "not a plain file"),
     ],
 )
 def test_wrong_calls(tmp_path, flags, message):
     assert message in failure("changes", make(tmp_path), *flags, status=2, cwd=tmp_path)
     assert not (tmp_path / "seen").exists()
+
+
+def test_a_bad_checkpoint_is_named(tmp_path):
+    (tmp_path / "seen").write_text("nonsense")
+    assert "seen: " in failure("changes", make(tmp_path), "--checkpoint", "seen", status=2, cwd=tmp_path)
 
 
 def test_earliest_is_before_the_first_write(corpus):
