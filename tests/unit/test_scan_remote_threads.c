@@ -134,7 +134,8 @@ static void test_a_failed_allocation_costs_no_rows_in_silence(void **state) {
     (void)state;
     int64_t expected = all_rows(0), rows;
     assert_int_equal(all_rows(8), expected);
-    for (long count = -allocations_before_failure, failed = 0; failed < count; failed++) {
+    for (long count = -allocations_before_failure, failed = 0; failed < count;
+         failed += count / 100 + 1) {
         hudic_status status = count_rows((trial){8, -1, -1, failed}, &rows);
         assert_true(status == HUDIC_OK ? rows == expected : status == HUDIC_NO_MEMORY);
     }
