@@ -147,6 +147,15 @@ static void test_object_urls(void **state) {
         {"abfs://c@a.dfs.core.windows.net/k",
          "connection_string=AccountName=z;BlobEndpoint=http://h",
          "https://a.blob.core.windows.net/c/k"},
+        {"az://c/k",
+         "connection_string=BlobEndpoint=https://z.blob.s.t/;SharedAccessSignature=sig=x",
+         "https://z.blob.s.t/c/k"},
+        {"abfs://c@a.dfs.core.windows.net/k",
+         "connection_string=BlobEndpoint=https://z.blob.s.t/;SharedAccessSignature=sig=x",
+         "https://a.blob.core.windows.net/c/k"},
+        {"az://c/k",
+         "azure_storage_account=a connection_string=AccountName=z;BlobEndpoint=http://h",
+         "https://a.blob.core.windows.net/c/k"},
     };
     for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
         hudic_store *store = open_store(rows[i].location, rows[i].settings);

@@ -24,18 +24,34 @@ static const char *connection_field(hudic_scratch *scratch, const char *text, co
     return NULL;
 }
 
-/* Its fields become settings, unless it is for another account than the location names. */
+/* A string that holds a shared access signature names its account only in the endpoint's host. */
+static const char *connection_account(hudic_scratch *scratch, const char *text) {
+    const char *account = connection_field(scratch, text, "AccountName"),
+               *endpoint = connection_field(scratch, text, "BlobEndpoint");
+    hudic_url url;
+    if (account || !endpoint || !hudic_url_split(endpoint, &url)) return account;
+    const char *host = hudic_scratch_text(scratch, url.host);
+    if (!strstr(host, ".blob.")) return NULL;
+    return hudic_scratch_printf(scratch, "%.*s", (int)strcspn(host, "."), host);
+}
+
+/* Its fields become settings, unless the location or another setting names another account. */
 static void unpack_connection_string(hudic_call *call) {
-    static const hudic_pair fields[] = {
-        {"AccountName", "account_name"},        {"AccountKey", "account_key"},
-        {"SharedAccessSignature", "sas_token"}, {"BlobEndpoint", "endpoint"},
-        {"EndpointSuffix", "endpoint_suffix"},  {"UseDevelopmentStorage", "use_emulator"}};
+    static const hudic_pair fields[] = {{"AccountKey", "account_key"},
+                                        {"SharedAccessSignature", "sas_token"},
+                                        {"BlobEndpoint", "endpoint"},
+                                        {"EndpointSuffix", "endpoint_suffix"},
+                                        {"UseDevelopmentStorage", "use_emulator"}};
     hudic_cloud *cloud = call->cloud;
     const hudic_setting_item *item = hudic_setting_find(
         &cloud->settings, HUDIC_FROM_ANYWHERE, "azure_storage_connection_string connection_string");
     if (!item) return;
-    const char *account = connection_field(call->scratch, item->value, "AccountName");
-    if (account && cloud->account && strcmp(account, cloud->account)) return;
+    const char *account = connection_account(call->scratch, item->value), *wanted = cloud->account;
+    const hudic_setting_item *named =
+        hudic_setting_find(&cloud->settings, HUDIC_FROM_ANYWHERE, ACCOUNT_NAMES);
+    if (!wanted && named && named->source <= item->source) wanted = named->value;
+    if (account && wanted && strcmp(account, wanted) != 0) return;
+    hudic_settings_add(&cloud->settings, call->scratch, item->source, "account_name", account);
     for (size_t i = 0; i < HUDIC_COUNT_OF(fields); i++)
         hudic_settings_add(&cloud->settings, call->scratch, item->source, fields[i].value,
                            connection_field(call->scratch, item->value, fields[i].name));
