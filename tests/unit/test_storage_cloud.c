@@ -126,6 +126,8 @@ static void test_object_urls(void **state) {
          "https://b.s3.eu-west-1.amazonaws.com/p%3D1/a%20b%2B%25%C3%A9%3F%23%0A"},
         {"s3n://b.c/k//", "region=cn-north-1", "https://s3.cn-north-1.amazonaws.com.cn/b.c/k"},
         {"s3://b/k", "fs.s3a.path.style.access=true", "https://s3.us-east-1.amazonaws.com/b/k"},
+        {"s3://b/k", "fs.s3a.endpoint=s3.amazonaws.com region=eu-west-1",
+         "https://b.s3.eu-west-1.amazonaws.com/k"},
         {"s3://b/k", "aws_endpoint=http://h:9/x/", "http://h:9/x/b/k"},
         {"s3://b/k", "spark.hadoop.fs.s3a.endpoint=h fs.s3a.connection.ssl.enabled=false",
          "http://h/b/k"},

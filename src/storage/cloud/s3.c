@@ -39,6 +39,8 @@ static hudic_status configure(hudic_call *call, const char *authority) {
                                 "endpoint_url endpoint fs.s3a.endpoint");
     bool is_plain = hudic_setting_is_off(settings, "fs.s3a.connection.ssl.enabled");
     if (endpoint) HUDIC_TRY(hudic_cloud_set_endpoint(call, endpoint, is_plain ? "http" : "https"));
+    /* Amazon's global endpoint only redirects for buckets outside us-east-1. */
+    if (endpoint && !strcmp(cloud->endpoint, "https://s3.amazonaws.com")) cloud->endpoint = NULL;
     cloud->is_bucket_in_host = wants_bucket_in_host(cloud);
     return HUDIC_OK;
 }
