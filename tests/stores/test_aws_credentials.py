@@ -160,6 +160,14 @@ def test_web_identity(mock, trips, setenv, files):
     assert "InvalidIdentityToken" in message and "hush" not in message
 
 
+@pytest.mark.parametrize(("role", "steps"), [("web", ["web"]), ("other", ["web", "other"])])
+def test_a_web_identity_leads_to_the_role_in_the_options(mock, trips, setenv, files, role, steps):
+    setenv(AWS_WEB_IDENTITY_TOKEN_FILE=files(token="hush") / "token", AWS_ROLE_ARN="web")
+    trips.read("s3", fs__s3a__assumed__role__arn=role)
+    assert_read_as(mock, role)
+    assert [call.form["RoleArn"] for call in mock.calls] == steps
+
+
 def test_the_containers_role(mock, trips, setenv, files):
     mock.services |= {"/pod": issued("pod"), "/v2/task": issued("task")}
     token = files(token="proof\n") / "token"

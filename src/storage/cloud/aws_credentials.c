@@ -239,16 +239,27 @@ static hudic_status from_profile(hudic_call *call, const char *name, unsigned de
         "the role %s needs a source_profile or credential_source that has credentials", role);
 }
 
+/* Whether the environment has a web identity with its own role, which is then a step on the way to
+ * another role in the options. */
+static bool leads_to_another_role(place options, place environment) {
+    const char *wanted = setting_at(options, ROLE_NAMES),
+               *own = setting_at(environment, ROLE_NAMES);
+    return wanted && own && strcmp(wanted, own) != 0 && !setting_at(options, IDENTITY_FILE_NAMES);
+}
+
 /* Keys, or else a web identity, from the options and then the environment. */
 static hudic_status from_settings(hudic_call *call, bool *has_role, hudic_credentials *out) {
     const hudic_settings *settings = &call->cloud->settings;
-    place options = {settings, HUDIC_FROM_OPTIONS};
+    place options = {settings, HUDIC_FROM_OPTIONS},
+          environment = {settings, HUDIC_FROM_ENVIRONMENT};
     HUDIC_TRY(from_keys(call, options, out));
     if (!out->id && !setting_at(options, IDENTITY_FILE_NAMES)) {
         if (setting_at(options, "aws_profile profile")) return HUDIC_OK;
-        HUDIC_TRY(from_keys(call, (place){settings, HUDIC_FROM_ENVIRONMENT}, out));
+        HUDIC_TRY(from_keys(call, environment, out));
     }
     if (out->id) return HUDIC_OK;
+    if (leads_to_another_role(options, environment))
+        return from_web_identity(call, environment, out);
     HUDIC_TRY(from_web_identity(
         call, (place){settings, HUDIC_FROM_OPTIONS | HUDIC_FROM_ENVIRONMENT}, out));
     *has_role = out->id != NULL;
