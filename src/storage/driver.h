@@ -54,6 +54,7 @@ struct hudic_file {
     char *full_path;  /* the store's location, then the path */
     const char *path; /* the end of `full_path` */
     uint64_t size;
+    _Atomic uint64_t version; /* of an object, when it was first read; or 0 */
     atomic_bool is_abandoned; /* nobody waits for the reads that are under way */
     atomic_int descriptor;    /* of a local file, or -1 */
     void *state;              /* the driver's */

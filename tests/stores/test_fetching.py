@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import json
 import re
 import signal
@@ -188,6 +189,20 @@ def test_a_slice_that_fails_ahead_of_its_turn_fails_the_scan(mock, serve):
     mock.gate = lambda request: (403, "", {}) if "/.f0070_" in request.path else None
     message = harness.failure("scan", URL, "--format=null")
     assert "access denied" in message and ".f0070_" in message
+
+
+def test_an_object_that_is_replaced_while_it_is_read(mock, serve):
+    def tag(request):
+        if not request.path.endswith(".parquet"):
+            return None
+        status, content, headers = mock.read(request.path.removeprefix("/lake/"), request)
+        return status, content, headers | {"ETag": f'"{next(versions)}"'}
+
+    mock.gate, versions = tag, itertools.repeat(1)
+    scan(serve(*SMALL))
+    versions = itertools.count()
+    message = harness.failure("scan", URL, "--format=null")
+    assert "replaced while" in message and ".parquet" in message
 
 
 @pytest.mark.parametrize("name", ["history_event_v9", "history_parquet_blocks_v9", "incremental_v6"])

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "storage/cloud/sha256.h"
+
 hudic_answer hudic_answer_begin(const hudic_request *request, hudic_response *response) {
     *response = (hudic_response){.object_size = HUDIC_SIZE_UNKNOWN};
     if (request->out) request->out->size = 0;
@@ -37,6 +39,9 @@ void hudic_answer_take_header(hudic_answer *answer, hudic_bytes line) {
         response->object_size = number_after(value, '/');
     } else if ((value = value_of(text, "content-length")) && response->code == 200) {
         response->object_size = strtoull(value, NULL, 10);
+    } else if ((value = value_of(text, "etag"))) {
+        hudic_digest digest = hudic_sha256(hudic_bytes_of(value));
+        memcpy(&response->version, digest.bytes, sizeof response->version);
     } else if ((value = value_of(text, "retry-after"))) {
         response->retry_after = (unsigned)HUDIC_MIN(strtoul(value, NULL, 10), 3600);
     } else if ((value = value_of(text, "x-amz-bucket-region"))) {

@@ -176,13 +176,25 @@ static hudic_status read_all(hudic_store *store, const char *path, size_t limit,
                     get(&call, (target){.key = key_of(&call, path)}, &destination, &response));
 }
 
+/* Ranges of two versions of an object might make rows that neither has. */
+static hudic_status check_unchanged(hudic_file *file, const hudic_response *response,
+                                    hudic_error *err) {
+    uint64_t first = 0;
+    if (!response->received || !response->version ||
+        atomic_compare_exchange_strong(&file->version, &first, response->version) ||
+        first == response->version)
+        return HUDIC_OK;
+    return HUDIC_FAIL(err, HUDIC_IO, "the object was replaced while it was being read; try again");
+}
+
 static hudic_status get_range(hudic_file *file, hudic_range range, void *into,
                               hudic_response *response, hudic_error *err) {
     hudic_scratch scratch = {.arena.ctx = file->ctx};
     hudic_call call = begin_call(file->store, &scratch, &file->is_abandoned, err);
     hudic_request destination = {.range = range, .into = into};
-    return end_call(&call,
-                    get(&call, (target){.key = key_of(&call, file->path)}, &destination, response));
+    target wanted = {.key = key_of(&call, file->path)};
+    HUDIC_TRY(end_call(&call, get(&call, wanted, &destination, response)));
+    return check_unchanged(file, response, err);
 }
 
 /* Asks for the first byte, because the answer to HEAD cannot say why it refuses. */

@@ -53,6 +53,7 @@ typedef struct {
     hudic_fault fault;    /* when the request failed */
     uint64_t received;    /* bytes of a successful answer that were kept */
     uint64_t object_size; /* or HUDIC_SIZE_UNKNOWN */
+    uint64_t version;     /* a hash of the ETag, or 0 */
     unsigned retry_after; /* seconds */
     char region[64], location[256];
     char complaint[4096]; /* the start of the body of an answer other than 2xx */
