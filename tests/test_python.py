@@ -255,6 +255,13 @@ def test_changes_go_on_from_a_checkpoint(tmp_path):
     assert ids(table.changes(changes.checkpoint)) == ["c"]
 
 
+@pytest.mark.parametrize("key", ["hoodie.read.end.timestamp", "hoodie.datasource.read.end.instanttime"])
+def test_pickled_changes_keep_their_end(key):
+    end = {key: "20261225093930083"}  # before the delete
+    for changes in (hudic.open(TRIPS).changes(options=end), hudic.open(TRIPS, options=end).changes()):
+        assert changes.count() == pickle.loads(pickle.dumps(changes)).count() == 6
+
+
 def test_writing_a_file(tmp_path):
     scan = hudic.open(TRIPS).scan()
     scan.write(tmp_path / "out.parquet")

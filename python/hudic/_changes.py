@@ -13,6 +13,7 @@ from ._source import END, Source
 
 TOKEN_PREFIX = "hudic"
 _TYPE_KEYS = ("hoodie.read.query.type", "hoodie.datasource.query.type", "hoodie.datasource.query.incremental.format")
+_END_KEYS = (END, "hoodie.datasource.read.end.instanttime")
 
 
 def asks_for_cdc(options: Mapping[str, str]) -> bool:
@@ -41,7 +42,7 @@ class WholeScan(Scan):
 
     def __reduce__(self) -> tuple[Any, ...]:
         last_write = json.loads(_native.describe_table(self._opened, "info")).get("last_write")
-        has_end = END in self._query.options or END in self._source.options
+        has_end = any(key in self._query.options or key in self._source.options for key in _END_KEYS)
         pinned = self if has_end or not last_write else self._with_options({END: last_write})
         return _reopen, (type(self), self._source, pinned._query, self._since, pinned._witness())
 
