@@ -278,7 +278,7 @@ def test_views_show_the_query_and_no_secret(tmp_path):
     )
     assert repr(scan).endswith("""<b>' columns=['id'] where="and(fare > 20, in(city, 'oslo'))" limit=3>""")
     assert "MERGE_ON_READ" in repr(table) and "rider" in table._repr_html_()
-    assert "hush" not in repr(table) + repr(scan) + repr(vars(table))
+    assert "hush" not in repr(table) + repr(scan) + repr(vars(table)) + repr(vars(scan))
     for page in (table._repr_html_(), scan._repr_html_()):
         assert "hush" not in page and "<b>" not in page
 

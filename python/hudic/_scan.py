@@ -34,7 +34,7 @@ _S = TypeVar("_S", bound="Scan")
 
 @dataclasses.dataclass(frozen=True)
 class Query:
-    options: Mapping[str, str]
+    options: Mapping[str, str] = dataclasses.field(repr=False)  # they may be secrets
     columns: tuple[str, ...] | None = None
     condition: Node = TRUE
     progress: bool = False
