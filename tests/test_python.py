@@ -232,6 +232,14 @@ def test_keys_in_every_form(corpus, name):
         table.get([by_field[0] | {"other": 1}])
 
 
+def test_a_lone_tuple_is_not_taken_for_several_keys(corpus):
+    table = hudic.open(corpus("no_meta_fields_two_keys_v9"))
+    first, second = (tuple(key.values()) for key in table.scan(table.key_fields, limit=2).to_arrow().to_pylist())
+    assert table.get((first, second)).count() == 2
+    with pytest.raises(hudic.InvalidArgument, match="one key or several"):
+        table.get(first)
+
+
 def test_changes_go_on_from_a_checkpoint(tmp_path):
     made = Table(tmp_path, [("n", "long")])
     made.write_base([{"id": "a", "n": 1}, {"id": "b", "n": 1}])

@@ -177,6 +177,12 @@ class Table:
         """
         if isinstance(keys, str | bytes | Mapping) or not isinstance(keys, Iterable):
             keys = [keys]
+        elif (
+            isinstance(keys, tuple)
+            and 1 < len(keys) == len(self.key_fields)
+            and not isinstance(keys[0], tuple | Mapping)
+        ):
+            raise InvalidArgument("this tuple could be one key or several; give a list of keys, as in [(a, b)]")
         scan = self.scan(columns, **query)
         condition = _filters.all_of([Keys(self.info()).many(keys), scan._query.condition])
         return Scan(self._source, dataclasses.replace(scan._query, condition=condition), scan._table)
