@@ -264,6 +264,8 @@ def test_the_read_tasks_of_ray(run, loopback_only, clicks, corpus, tmp_path):
             rows = pa.concat_tables(blocks(source.get_read_tasks(2)))
             print(*rows.column_names, sum(rows["clicks"].to_pylist()))
             print(*map(len, blocks(source.get_read_tasks(2, per_task_row_limit=1))))
+        assert source.supports_projection_pushdown()
+        assert not hudic.open({str(clicks)!r}, rule=add).changes().to_ray().supports_projection_pushdown()
         assert not ray.is_initialized()
     """
     printed = run(path, main, textwrap.dedent(SAVE) + textwrap.dedent(functions))

@@ -41,7 +41,7 @@ class HudicDatasource(Datasource):
         self._projection_map: dict[str, str] | None = None
 
     def supports_projection_pushdown(self) -> bool:
-        return True
+        return not self._scan._fixed_columns  # Ray would not drop them afterwards
 
     def estimate_inmemory_data_size(self) -> int:
         return sum(self._sizes) * _INFLATION
