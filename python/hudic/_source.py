@@ -18,6 +18,7 @@ Settings: TypeAlias = Mapping[str, Any]
 RuleChoice: TypeAlias = str | Rule | RuleFunction
 Time: TypeAlias = str | int | dt.date
 END = "hoodie.read.end.timestamp"
+_SIGNED_LOCATION = re.compile(r"(?i:az|azure|abfss?|wasbs?)://.*\?((?:[^?]*&)?sig=[^?]*)")
 _T = TypeVar("_T")
 
 
@@ -82,7 +83,11 @@ class Source:
     def native_options(self) -> _native.Options:
         for name in self.rules:
             _rules.register(name)
-        return make_options(self.options, None if self.filesystem is None else _filesystem.adapt(self.filesystem))
+        if self.filesystem is not None:
+            return make_options(self.options, _filesystem.adapt(self.filesystem))
+        # Serialized slices hold the location without its signature.
+        signed = _SIGNED_LOCATION.fullmatch(self.location)
+        return make_options({**self.options, "azure_storage_sas_token": signed[1]} if signed else self.options)
 
     def open(self) -> _native.Table:
         return self.wait_for(_native.open_table, os.fsencode(self.location), self.native_options())
