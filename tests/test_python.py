@@ -147,7 +147,6 @@ def typed(tmp_path_factory):
         ([("id", ">", 0), ("id", "<", 2)], [1]),
         ([[("id", "=", 0)], [("id", ">", 0), ("s", "is", None)]], [0, 2]),
     ],
-    ids=str,
 )
 def test_tuples_are_typed_filters(typed, where, expected):
     scan = typed.scan(["id"], where)
