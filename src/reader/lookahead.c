@@ -141,8 +141,9 @@ static void rouse(hudic_lookahead *ahead) {
 /* Room goes to the base files of the slices that are open, in their order, and then to more. */
 static void share_room(hudic_lookahead *ahead) {
     ahead->is_full = false;
+    size_t oldest = ahead->next % ahead->entry_count;
     for (size_t i = 0; !ahead->is_full && i < ahead->entry_count; i++) {
-        entry *own = &ahead->entries[(ahead->next + i) % ahead->entry_count];
+        entry *own = &ahead->entries[(oldest + i) % ahead->entry_count];
         if (own->state == ENTRY_OPEN) ahead->is_full = !hold_base(ahead, own, ahead->budget / 2);
     }
     rouse(ahead);
