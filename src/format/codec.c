@@ -3,11 +3,12 @@
 #include <brotli/decode.h>
 #include <libdeflate.h>
 #include <lz4.h>
-#include <snappy-c.h>
 #include <zstd.h>
 #ifdef HUDIC_HAVE_ISAL
 #include <isa-l/igzip_lib.h>
 #endif
+
+#include "format/snappy.h"
 
 struct hudic_decompressors {
     struct libdeflate_decompressor *deflate;
@@ -134,11 +135,8 @@ static bool expand_lz4_frames(hudic_bytes bytes, uint8_t *out, size_t size) {
 
 static bool expand(struct hudic_decompressors *all, hudic_codec codec, hudic_bytes in,
                    bool verified, uint8_t *out, size_t size) {
-    size_t made = size;
     switch (codec) {
-    case HUDIC_CODEC_SNAPPY:
-        return snappy_uncompress((const char *)in.data, in.size, (char *)out, &made) == SNAPPY_OK &&
-               made == size;
+    case HUDIC_CODEC_SNAPPY: return hudic_snappy_expand(in, out, size);
     case HUDIC_CODEC_GZIP:
         return inflate_lone_member(all, in, verified, out, size) ||
                inflate_members(all, in, out, size);

@@ -6,7 +6,7 @@
 
 #define BATCH_BYTES ((size_t)4 << 20)
 #define CHOSEN_BATCH_BYTES ((size_t)64 << 20) /* where the user has set the rows */
-#define KEPT_PAGE_BYTES ((size_t)32 << 20)
+#define KEPT_PAGE_BYTES ((size_t)40 << 20)
 #define FEWEST_ROWS_UNDER_A_LIMIT 1024
 
 /* The reading while it is put together: sets of the plan's columns. */
