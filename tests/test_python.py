@@ -4,6 +4,7 @@ import datetime as dt
 import os
 import pickle
 import shutil
+import signal
 from decimal import Decimal
 
 import duckdb
@@ -341,7 +342,11 @@ def test_reading_through_a_file_system(corpus, kind, name):
         (KeyboardInterrupt(), KeyboardInterrupt, None),
     ],
 )
-def test_a_failing_file_system(fault, raised, message):
+@pytest.mark.parametrize("handler", [signal.default_int_handler, signal.SIG_IGN], ids=["handled", "ignored"])
+def test_a_failing_file_system(fault, raised, message, handler, request):
+    before = signal.signal(signal.SIGINT, handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     class Failing(fsspec.get_filesystem_class("file")):
         def cat_file(self, path, **range):
             if os.path.splitext(path)[1] != ".parquet":
