@@ -1,6 +1,7 @@
 """Fixtures for the corpus. The helpers that run the command are in harness.py."""
 
 import functools
+import signal
 
 import pytest
 
@@ -8,6 +9,9 @@ pytest.register_assert_rewrite("harness")
 
 import conform  # noqa: E402
 from harness import CORPUS  # noqa: E402
+
+# A shell starts background jobs with SIGINT ignored, and the processes that the Ctrl-C tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
