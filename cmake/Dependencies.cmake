@@ -45,6 +45,8 @@ if(HUDIC_TESTS)
   if(NOT HUDIC_CMOCKA)
     string(APPEND missing_packages " libcmocka-dev")
   endif()
+endif()
+if(HUDIC_TESTS OR HUDIC_FUZZ)
   find_library(HUDIC_SNAPPY snappy) # the oracle for our own decoder
   if(NOT HUDIC_SNAPPY)
     string(APPEND missing_packages " libsnappy-dev")

@@ -1,6 +1,11 @@
 # Each fuzz/fuzz_*.c is a program: a fuzzer with HUDIC_FUZZ, else a test that replays the inputs in
 # its folder of fuzz/regressions, if it has one.
 
+# The linker cannot divert calls within a library that was optimised as a whole.
+if(lto_flags AND HUDIC_LTO_WORKS)
+  return()
+endif()
+
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/fuzz_*.c)
 file(GLOB fuzz_support_sources CONFIGURE_DEPENDS fuzz/support/*.c)
 add_library(fuzz_support OBJECT EXCLUDE_FROM_ALL ${fuzz_support_sources})
@@ -28,3 +33,6 @@ foreach(source ${fuzz_sources})
     endif()
   endif()
 endforeach()
+
+target_link_libraries(fuzz_parquet PRIVATE ${HUDIC_SNAPPY})
+target_link_options(fuzz_answer PRIVATE LINKER:--wrap=hudic_http_send,--wrap=hudic_local_open)

@@ -1,14 +1,31 @@
 /* An HTTP answer of an object store: header lines, an empty line and a body, which is also read as
- * a listing and as a refusal. Nothing is sent: there is no client. */
+ * a listing and as a refusal. Or else a search for credentials: lines with a bucket and its
+ * settings, and a bundle of the files that they name and of the answers "1", "2" and so on.
+ *
+ * There is no client, and the environment is not read. The linker sends the library's requests and
+ * its opening of files here, so no input reaches the network or a disk. */
+#include <stdio.h>
+
 #include "storage/cloud/answer.h"
 #include "storage/cloud/cloud.h"
 #include "support/harness.h"
 
 #define PIECE 7 /* bytes of the body that arrive at once, at first */
 #define URL "https://store.invalid/bucket/t"
+/* So that not even the requests that stay in this process name a real service. */
+#define SERVICES                                                                                   \
+    "METADATA_ENDPOINT=http://aws.invalid\nENDPOINT_URL_STS=http://sts.invalid\n"                  \
+    "HUDIC.STORAGE.CONTAINER.ENDPOINT=http://container.invalid\nGCE_METADATA_HOST=gce.invalid\n"   \
+    "FS.GS.TOKEN.SERVER.URL=http://google.invalid\nMSI_ENDPOINT=http://azure.invalid\n"            \
+    "AUTHORITY_HOST=entra.invalid"
 
-static void receive(fuzz_run *run, const hudic_request *request, hudic_response *response) {
-    hudic_bytes body = run->input, headers = fuzz_cut(&body, "\r\n\r\n");
+static const hudic_vendor *const vendors[] = {&hudic_s3, &hudic_gcs, &hudic_azure};
+static fuzz_run *searching;
+static size_t requests;
+
+static hudic_status receive(hudic_bytes body, const hudic_request *request,
+                            hudic_response *response, hudic_error *err) {
+    hudic_bytes headers = fuzz_cut(&body, "\r\n\r\n");
     hudic_answer answer = hudic_answer_begin(request, response);
     while (headers.size)
         hudic_answer_take_header(&answer, fuzz_cut(&headers, "\n"));
@@ -16,8 +33,65 @@ static void receive(fuzz_run *run, const hudic_request *request, hudic_response 
         size = HUDIC_MIN(at + PIECE, body.size - at);
         if (!hudic_answer_take_body(&answer, (hudic_bytes){body.data + at, size})) break;
     }
-    fuzz_ok(run, hudic_answer_finish(&answer, run->err));
+    hudic_status status = hudic_answer_finish(&answer, err);
     FUZZ_REQUIRE(response->received <= (request->into ? request->range.size : request->limit));
+    return status;
+}
+
+__typeof__(hudic_http_send) __wrap_hudic_http_send;
+hudic_status __wrap_hudic_http_send(hudic_http *http, hudic_waiter waiter,
+                                    const hudic_request *request, hudic_response *response,
+                                    hudic_error *err) {
+    (void)http, (void)waiter;
+    char path[32];
+    snprintf(path, sizeof path, FUZZ_LOCATION "/%zu", ++requests);
+    const fuzz_file *file = fuzz_find_file(searching, path);
+    if (file) return receive(file->content, request, response, err);
+    *response = (hudic_response){.fault = HUDIC_FAULT_UNREACHABLE};
+    return HUDIC_FAIL(err, HUDIC_IO, "nobody answers");
+}
+
+__typeof__(hudic_local_open) __wrap_hudic_local_open;
+hudic_status __wrap_hudic_local_open(hudic_store *store, const char *location, hudic_error *err) {
+    char path[sizeof searching->files->path];
+    snprintf(path, sizeof path, FUZZ_LOCATION "/%s", location);
+    return hudic_host_open(store, path, searching->options->storage, err);
+}
+
+/* Names in capitals stand for the environment. */
+static void add_settings(hudic_call *call, hudic_bytes lines) {
+    while (lines.size) {
+        hudic_bytes value = fuzz_cut(&lines, "\n");
+        const char *name = hudic_scratch_text(call->scratch, fuzz_cut(&value, "="));
+        hudic_settings_add(&call->cloud->settings, call->scratch,
+                           *name < 'a' ? HUDIC_FROM_ENVIRONMENT : HUDIC_FROM_GENERAL_OPTIONS, name,
+                           hudic_scratch_text(call->scratch, value));
+    }
+}
+
+static hudic_status sign_request(hudic_call *call, hudic_bytes lines) {
+    const hudic_vendor *vendor = call->cloud->vendor;
+    const char *authority = hudic_scratch_text(call->scratch, fuzz_cut(&lines, "\n"));
+    add_settings(call, hudic_bytes_of(SERVICES));
+    add_settings(call, lines);
+    HUDIC_TRY(vendor->configure(call, authority));
+    HUDIC_TRY(hudic_scratch_status(call->scratch, call->err));
+    uint64_t generation = 0;
+    hudic_credentials credentials;
+    HUDIC_TRY(hudic_call_credentials(call, &generation, &credentials));
+    hudic_request request = {.url = vendor->listing_url(call, "t/", NULL)};
+    return vendor->authorize(call, &credentials, &request);
+}
+
+static void search_for_credentials(fuzz_run *run, const hudic_vendor *vendor, hudic_bytes lines) {
+    hudic_cloud cloud = {
+        .vendor = vendor, .texts.arena.ctx = run->ctx, .lock = PTHREAD_MUTEX_INITIALIZER};
+    hudic_call call = {&cloud, {run->ctx, NULL}, &cloud.texts, run->err, ""};
+    searching = run;
+    requests = 0;
+    fuzz_ok(run, sign_request(&call, lines));
+    hudic_arena_release(&cloud.credential_texts.arena);
+    hudic_arena_release(&cloud.texts.arena);
 }
 
 static void read_listing(fuzz_run *run, hudic_call *call) {
@@ -33,14 +107,14 @@ static void read_listing(fuzz_run *run, hudic_call *call) {
     hudic_free(listing.entries);
 }
 
-hudic_status fuzz_target(fuzz_run *run) {
-    static const hudic_vendor *const vendors[] = {&hudic_s3, &hudic_gcs, &hudic_azure};
+static void read_answer(fuzz_run *run) {
     uint8_t range[20];
     hudic_buffer whole = {.ctx = run->ctx};
     hudic_request request = {.url = URL, .secrets = {"secret"}, .out = &whole, .limit = 1000};
     hudic_response response;
-    receive(run, &(hudic_request){.range = {10, sizeof range}, .into = range}, &response);
-    receive(run, &request, &response);
+    hudic_request ranged = {.range = {10, sizeof range}, .into = range};
+    fuzz_ok(run, receive(run->input, &ranged, &response, run->err));
+    fuzz_ok(run, receive(run->input, &request, &response, run->err));
     hudic_buffer_release(&whole);
 
     hudic_scratch scratch = {.arena.ctx = run->ctx};
@@ -55,5 +129,12 @@ hudic_status fuzz_target(fuzz_run *run) {
     hudic_refusal_is_for_credentials(&response);
     if (response.code / 100 != 2) fuzz_ok(run, hudic_call_refused(&call, &request, &response));
     hudic_arena_release(&scratch.arena);
+}
+
+hudic_status fuzz_target(fuzz_run *run) {
+    hudic_bytes lines = fuzz_add_bundle(run, run->input);
+    if (!run->file_count) read_answer(run);
+    for (size_t i = 0; run->file_count && i < HUDIC_COUNT_OF(vendors); i++)
+        search_for_credentials(run, vendors[i], lines);
     return HUDIC_OK;
 }

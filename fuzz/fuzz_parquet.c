@@ -1,9 +1,14 @@
-/* A Parquet file: its footer, statistics, Bloom filter, and pages through selections. */
+/* A Parquet file: its footer, statistics, Bloom filter, and pages through selections. An input
+ * that does not end as such a file does is a Snappy page, on which the reference must agree. */
+#include <snappy-c.h>
+
 #include "format/parquet/bloom.h"
+#include "format/snappy.h"
 #include "support/checks.h"
 
 #define MOST_COLUMNS 32
 #define TURNS 4
+#define LARGEST_PAGE 100000
 
 static hudic_status pass_present(void *state, hudic_column *values, uint8_t *passes,
                                  hudic_error *err) {
@@ -95,7 +100,24 @@ static void read_footer(fuzz_run *run, const hudic_parquet *parquet) {
     hudic_buffer_release(&text);
 }
 
+static hudic_status expand_page(fuzz_run *run) {
+    static char expected[LARGEST_PAGE];
+    const char *packed = (const char *)run->input.data;
+    size_t size;
+    if (snappy_uncompressed_length(packed, run->input.size, &size) || size > sizeof expected)
+        return HUDIC_OK;
+    bool is_sound = snappy_uncompress(packed, run->input.size, expected, &size) == SNAPPY_OK;
+    uint8_t *page = hudic_alloc(run->ctx, size + HUDIC_SLACK, 1);
+    if (!page) return hudic_no_memory(run->ctx, run->err);
+    FUZZ_REQUIRE(hudic_snappy_expand(run->input, page, size) == is_sound);
+    FUZZ_REQUIRE(!is_sound || !memcmp(page, expected, size));
+    hudic_free(page);
+    return HUDIC_OK;
+}
+
 hudic_status fuzz_target(fuzz_run *run) {
+    if (run->input.size < 4 || memcmp(run->input.data + run->input.size - 4, "PAR", 3))
+        HUDIC_TRY(expand_page(run));
     hudic_parquet *parquet;
     HUDIC_TRY(fuzz_open(run, run->input));
     HUDIC_TRY(hudic_parquet_open(run->ctx, run->file, 0, run->input.size,

@@ -19,9 +19,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
+import indexmaker  # noqa: E402
 import parquetmaker  # noqa: E402
 import tablemaker  # noqa: E402
 
@@ -31,6 +35,7 @@ Seeds = Iterator[tuple[str, bytes]]
 MOST = 40  # seeds from the corpus for each target
 LARGEST = defaultdict(lambda: 20_000, table=70_000, deletes=1_000, properties=2_000)  # large inputs make a slow fuzzer
 MARK = b"\n@@"
+EXAMINE, PASSES, RECORD_BATCH, INCREMENTAL, CDC, AS_OF, FOLD, CHANGES, FILTER, WHY = range(10)  # as in fuzz_table.c
 
 FILTERS = [
     "s = 'abc' or s in ('', 'x', null) and not (n between -1 and 1e3)",
@@ -62,6 +67,37 @@ ANSWERS = [
     "</ResourceType><Content-Length>1</Content-Length></Blob><BlobPrefix><Name>t/p/</Name></BlobPrefix>"
     "<NextMarker /></EnumerationResults>",
 ]
+EXPIRY = "2099-01-01T00:00:00.5+01:00"
+ROLE = json.dumps({"AccessKeyId": "a", "SecretAccessKey": "s", "Token": "t", "Expiration": EXPIRY})
+ASSUMED = f"<a><AccessKeyId>a</AccessKeyId><SecretAccessKey>s</SecretAccessKey><Expiration>{EXPIRY}</Expiration></a>"
+TOKEN = json.dumps({"access_token": "t", "expires_in": 60, "expires_on": "4000000000"})
+AWS_CONFIG = """[default]\nregion=r\nservices = s\nrole_arn = r\nsource_profile = a b\n; note
+[profile "a b"]\ncredential_source=Environment\n[services s]\ns3 =\n  endpoint_url = http://store.invalid\n"""
+AWS_KEYS = "[a b]\naws_access_key_id=a\naws_secret_access_key=s"
+GOOGLE_USER = {"type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "r"}
+GOOGLE_PROXY = {"source_credentials": GOOGLE_USER, "service_account_impersonation_url": "http://i.invalid"}
+GOOGLE_OUTSIDER = {
+    "type": "external_account",
+    "token_url": "http://t.invalid",
+    "audience": "a",
+    "subject_token_type": "t",
+}
+GOOGLE_SOURCE = {"url": "http://s.invalid", "headers": {"a": "b"}, "format": {"subject_token_field_name": "Token"}}
+GOOGLE_FILE = "GOOGLE_APPLICATION_CREDENTIALS=f"
+# Settings, files, and the bodies of the answers in turn.
+SEARCHES = [
+    ("HOME=h", {"h/.aws/config": AWS_CONFIG, "h/.aws/credentials": AWS_KEYS}, [ASSUMED]),
+    ("AWS_WEB_IDENTITY_TOKEN_FILE=f\nAWS_ROLE_ARN=r\nrole_arn=o", {"f": "t"}, [ASSUMED, ASSUMED]),
+    ("AWS_CONTAINER_CREDENTIALS_FULL_URI=https://c.invalid\ncontainer_authorization_token_file=f", {"f": "t"}, [ROLE]),
+    ("fs.s3a.bucket.b.endpoint=store.invalid", {}, ["session", "role", ROLE]),
+    (GOOGLE_FILE, {"f": json.dumps(GOOGLE_PROXY | {"delegates": ["d"]})}, [TOKEN, '{"accessToken":"t"}']),
+    (GOOGLE_FILE, {"f": json.dumps(GOOGLE_OUTSIDER | {"credential_source": GOOGLE_SOURCE})}, [ROLE, TOKEN]),
+    ('service_account_key={"client_email":"e","private_key":"k"}', {}, [TOKEN]),
+    ("connection_string=AccountName=a;AccountKey=a2V5;BlobEndpoint=https://a.blob.invalid;", {}, [TOKEN]),
+    ("connection_string=SharedAccessSignature=sv=1&sig=s;BlobEndpoint=https://a.blob.invalid", {}, [TOKEN]),
+    ("account_name=a\ntenant_id=t\nclient_id=c\nfederated_token_file=f", {"f": "t"}, [TOKEN]),
+    ("account_name=a\nIDENTITY_HEADER=h", {}, [TOKEN]),
+]
 
 
 def bundle(head: bytes, files: Files) -> bytes:
@@ -87,6 +123,14 @@ def with_small_bloom_filter(parquet: bytes) -> bytes:
     cut = parquet[:start] + parquetmaker.varint(len(text)) + text + parquet[end + size : -8]
     footer_size = int.from_bytes(parquet[-8:-4], "little") - (len(parquet) - 8 - len(cut))
     return cut + struct.pack("<I", footer_size) + b"PAR1"
+
+
+def with_file_size(commit: bytes, old: int, new: int) -> bytes:
+    if not commit.startswith(b"Obj"):
+        return commit.replace(b": %d," % old, b": %d," % new)
+    # In as many bytes, since Avro's block states its size.
+    stored = parquetmaker.varint(2 * old)
+    return commit.replace(stored, bytes(2 * new >> 7 * i & 127 | byte & 128 for i, byte in enumerate(stored)))
 
 
 def unpacked_hfile(hfile: bytes) -> bytes:
@@ -175,27 +219,100 @@ def serialized_plan(library: ctypes.CDLL, files: Files) -> bytes | None:
     return stored[:12] + b"\2m" + stored[start + length - 1 :]
 
 
+def table_seed(query: int, argument: str, files: Files) -> tuple[str, bytes]:
+    files = {path: b"" if path.endswith("inflight") else content for path, content in files.items()}
+    return "table", bundle(bytes([query]) + argument.encode(), files)
+
+
 def from_table(library: ctypes.CDLL, files: Files, number: int) -> Seeds:
     for path, content in files.items():
         yield from from_file(path, content)
     files = {path: content for path, content in files.items() if not path.startswith(".hoodie/metadata/")}
-    yield "table", bundle(bytes([number]), {p: b"" if p.endswith("inflight") else c for p, c in files.items()})
+    yield table_seed(number % (INCREMENTAL + 1), "earliest", files)
     if plan := serialized_plan(library, files):
         yield from (("plan", plan), ("plan", bundle(plan, {p: c for p, c in files.items() if p.encode() in plan})))
 
 
-def tables() -> Iterator[Files]:
-    trips = ROOT / "examples" / "trips"
-    yield {str(path.relative_to(trips)): path.read_bytes() for path in sorted(trips.rglob("*")) if path.is_file()}
-    for path in sorted((ROOT / "tests" / "corpus").glob("*.zip")):
-        with zipfile.ZipFile(path) as packed:
-            names = [
-                name for name in packed.namelist() if name.startswith("table/") and not name.endswith(("/", ".crc"))
-            ]
-            files = {name.removeprefix("table/"): packed.read(name) for name in names}
-        yield {
-            path: with_small_bloom_filter(data) if path.endswith(".parquet") else data for path, data in files.items()
+def folder_files(folder: Path) -> Files:
+    return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def corpus_files(name: str) -> Files:
+    with zipfile.ZipFile(ROOT / "tests" / "corpus" / f"{name}.zip") as packed:
+        paths = [path for path in packed.namelist() if path.startswith("table/") and not path.endswith(("/", ".crc"))]
+        files = {path.removeprefix("table/"): packed.read(path) for path in paths}
+    for path in [path for path in files if path.endswith(".parquet")]:
+        size, files[path] = len(files[path]), with_small_bloom_filter(files[path])
+        files |= {
+            commit: with_file_size(content, size, len(files[path]))
+            for commit, content in files.items()
+            if commit.endswith("commit") and size != len(files[path])
         }
+    return files
+
+
+def tables() -> Iterator[Files]:
+    yield folder_files(ROOT / "examples" / "trips")
+    yield from (corpus_files(path.stem) for path in sorted((ROOT / "tests" / "corpus").glob("*.zip")))
+
+
+def instants(files: Files) -> list[str]:
+    return sorted({found[0] for path in files if (found := re.search(r"\d{17}", path))})
+
+
+def first_writes(files: Files, count: int) -> Files:
+    later = instants(files)[count:]
+    return {path: content for path, content in files.items() if not any(instant in path for instant in later)}
+
+
+def plain_archive(parquet: bytes) -> bytes:
+    """Without compression or checksums, so that mutations reach its times."""
+    out = io.BytesIO()
+    rows = pq.read_table(io.BytesIO(parquet), columns=["instantTime", "completionTime", "action"])
+    pq.write_table(rows, out, compression="none", store_schema=False, write_statistics=False)
+    return out.getvalue()
+
+
+def indexed_table(index: str) -> Files:
+    """A table whose metadata table has that index, with a log and without checksums."""
+    with tempfile.TemporaryDirectory() as folder:
+        table = tablemaker.Table(folder, [("n", "long")], version=6)
+        base, log = table.write_base([{"id": "a", "n": 1}], store_schema=False), table.write_log([{"id": "b", "n": 2}])
+        records = {
+            "files": [indexmaker.files(".", {"gone.parquet": None})],
+            "record_index": [indexmaker.place(key, "f1-0") for key in "ab"],
+            "column_stats": [indexmaker.column_stats(base, "n", 1, 1), indexmaker.column_stats(log, "id", "b", "b")],
+            "partition_stats": [
+                indexmaker.partition_stats("n", 1, 2, values=2),
+                indexmaker.partition_stats("_hoodie_commit_time", "0", "9", values=2),
+            ],
+        }[index]
+        indexes = indexmaker.Indexes(table)
+        indexes.write(index, records)
+        indexes.write(index, records[:1], ["gone"])
+        return folder_files(Path(folder))
+
+
+def query_seeds() -> Seeds:
+    """For the parsers that only a certain query of a certain table reaches."""
+    for name in ("cdc_v9", "cdc_cow_v6", "cdc_cow_before_v9", "cdc_cow_key_only_v9"):
+        yield table_seed(CDC, "earliest", first_writes(corpus_files(name), 2))
+    archived = corpus_files("archived_v9")
+    archived |= {path: plain_archive(data) for path, data in archived.items() if re.search("history.*parquet", path)}
+    for query in (INCREMENTAL, AS_OF, CHANGES):
+        yield table_seed(query, instants(archived)[2 if query == INCREMENTAL else -3], archived)
+    for name in ("merge_into_event_v9", "schema_renamed_v9"):
+        files = corpus_files(name)
+        yield from (table_seed(CHANGES, instants(files)[1], files), table_seed(WHY, "id = 'k1'", files))
+    for index in ("files", "column_stats", "partition_stats", "record_index"):
+        yield table_seed(FILTER, "_hoodie_record_key = 'a' and n < 2 and id < 'b'", indexed_table(index))
+    yield table_seed(FOLD, "fare:sum,rider:last_non_null", folder_files(ROOT / "examples" / "trips"))
+
+
+def search_seeds() -> Seeds:
+    for settings, files, bodies in SEARCHES:
+        answers = {str(number): f"HTTP/1.1 200 OK\r\n\r\n{body}" for number, body in enumerate(bodies, 1)}
+        yield "answer", bundle(f"b\n{settings}".encode(), {k: text.encode() for k, text in (files | answers).items()})
 
 
 def small_parquet_files() -> Iterator[bytes]:
@@ -222,6 +339,8 @@ def zone_file() -> bytes:
 def made_seeds() -> Seeds:
     yield from (("parquet", data) for data in small_parquet_files())
     yield from (("parquet", path.read_bytes()) for path in (ROOT / "tests/unit/parquet").glob("[krs]*"))
+    for text in ("".join(FILTERS), "".join(ANSWERS), "".join(f"key-{n * n}" + "ab" * (n % 9) for n in range(99))):
+        yield "parquet", pa.compress(text.encode(), "snappy", asbytes=True)
     yield from (("filter", text.encode()) for text in FILTERS)
     yield from (("time", text.encode()) for text in TIMES)
     yield from (("answer", b"HTTP/1.1 " + text.encode()) for text in ANSWERS)
@@ -251,7 +370,7 @@ def main(library: ctypes.CDLL, folder: Path) -> None:
                 found[target].add(seed)
     chosen = [(target, seed) for target, seeds in found.items() for seed in spread(seeds)]
     shutil.rmtree(folder, ignore_errors=True)
-    for target, seed in [*chosen, *made_seeds()]:
+    for target, seed in [*chosen, *made_seeds(), *query_seeds(), *search_seeds()]:
         (folder / target).mkdir(parents=True, exist_ok=True)
         (folder / target / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
 

@@ -53,6 +53,7 @@ hudic_bytes fuzz_cut(hudic_bytes *rest, const char *mark);
 
 hudic_storage fuzz_storage(fuzz_run *run);
 void fuzz_add_file(fuzz_run *run, hudic_bytes path, hudic_bytes content);
+const fuzz_file *fuzz_find_file(const fuzz_run *run, const char *path); /* or NULL */
 
 /* Makes `content` the one open file, `run->file`. */
 hudic_status fuzz_open(fuzz_run *run, hudic_bytes content);

@@ -6,7 +6,7 @@
 
 #define FILE_MARK "\n@@"
 
-static const fuzz_file *find(const fuzz_run *run, const char *path) {
+const fuzz_file *fuzz_find_file(const fuzz_run *run, const char *path) {
     for (size_t i = 0; i < run->file_count; i++)
         if (!strcmp(run->files[i].path, path)) return &run->files[i];
     return NULL;
@@ -43,7 +43,7 @@ static hudic_status list(void *data, const char *folder, hudic_listing *listing,
 }
 
 static hudic_status measure(void *data, const char *path, uint64_t *size, hudic_error *err) {
-    const fuzz_file *file = find(data, path);
+    const fuzz_file *file = fuzz_find_file(data, path);
     if (!file) return not_found(err);
     *size = file->content.size;
     return HUDIC_OK;
@@ -51,7 +51,7 @@ static hudic_status measure(void *data, const char *path, uint64_t *size, hudic_
 
 static hudic_status read_range(void *data, const char *path, uint64_t offset, size_t size,
                                void *into, hudic_error *err) {
-    const fuzz_file *file = find(data, path);
+    const fuzz_file *file = fuzz_find_file(data, path);
     FUZZ_REQUIRE(size > 0);
     if (!file) return not_found(err);
     if (offset > file->content.size || size > file->content.size - offset)
