@@ -19,7 +19,8 @@ HUDIC_API hudic_status hudic_listing_add_folder(hudic_listing *listing, const ch
                                                 hudic_error *err);
 
 /** A file system. A `path` is the location that was opened, less trailing slashes but otherwise as
- * it was given, and then the names that lead to a file or folder, each after a slash.
+ * it was given, and then the names that lead to a file or folder, each after a slash. A password or
+ * a shared access signature in a URL is left out, since paths appear in messages and plans.
  *
  * The functions are called from any thread, several at once. One that fails writes `err->message`,
  * to which hudic adds the path, and returns HUDIC_NOT_FOUND, HUDIC_DENIED, HUDIC_CANCELLED or

@@ -1,6 +1,6 @@
 /* The driver for storage that the host brings. */
-#include "base/text.h"
 #include "storage/driver.h"
+#include "storage/url.h"
 
 static hudic_status add_checked(hudic_listing *listing, const char *name, uint64_t size,
                                 bool is_folder, hudic_error *err) {
@@ -80,6 +80,7 @@ hudic_status hudic_host_open(hudic_store *store, const char *location, hudic_hos
                              hudic_error *err) {
     char *copy = hudic_strdup(store->ctx, location);
     if (!copy) return hudic_no_memory(store->ctx, err);
+    hudic_url_drop_secrets(copy); /* messages and plans quote paths, and so do the host's errors */
     for (size_t size = strlen(copy); size > 1 && copy[size - 1] == '/'; size--) {
         if (hudic_text_ends_with(copy, ":///") || hudic_text_ends_with(copy, "://")) break;
         copy[size - 1] = '\0';

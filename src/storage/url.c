@@ -21,6 +21,22 @@ size_t hudic_url_scheme_size(const char *location) {
     return hudic_text_starts_with(end, "://") ? (size_t)(end - location) : 0;
 }
 
+const char *hudic_url_signature(const char *location) {
+    const char *query = strrchr(location, '?');
+    return query && (strstr(query, "?sig=") || strstr(query, "&sig=")) ? query : NULL;
+}
+
+void hudic_url_drop_secrets(char *location) {
+    size_t scheme_size = hudic_url_scheme_size(location);
+    if (!scheme_size) return;
+    const char *signature = hudic_url_signature(location);
+    if (signature) location[signature - location] = '\0';
+    char *authority = location + scheme_size + strlen("://");
+    const char *host = memrchr(authority, '@', strcspn(authority, "/"));
+    char *password = host ? memchr(authority, ':', (size_t)(host - authority)) : NULL;
+    if (password) memmove(password, host, strlen(host) + 1);
+}
+
 void hudic_url_decode(hudic_buffer *out, hudic_bytes text, bool plus_is_blank) {
     for (size_t i = 0; i < text.size; i++) {
         uint8_t byte = text.data[i];

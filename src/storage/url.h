@@ -7,6 +7,11 @@
 /* The length of the scheme, if `location` starts with one and "://"; otherwise 0. */
 size_t hudic_url_scheme_size(const char *location);
 
+/* The `?` that starts a shared access signature at the end of a URL, or NULL. */
+const char *hudic_url_signature(const char *location);
+/* Removes such a signature, and the password of "user:password@host". Other paths stay whole. */
+void hudic_url_drop_secrets(char *location);
+
 /* Appends `text` with its %XX escapes undone. A stray `%` stays, and so does %00. */
 void hudic_url_decode(hudic_buffer *out, hudic_bytes text, bool plus_is_blank);
 /* Escapes all but letters, digits, "-._~" and the characters of `keep`. */

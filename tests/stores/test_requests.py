@@ -1,5 +1,6 @@
 """Paging, redirects, time-outs, TLS, and what must stay out of headers and messages."""
 
+import socket
 import subprocess
 import threading
 from urllib.parse import quote
@@ -7,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 import harness
-from stores.mock import Mock, xml
+from stores.mock import Mock, azure_page, gcs_page, s3_page, xml
 from stores.signing import aws_signer
 
 SCHEMES = ["s3", "gs", "az"]
@@ -28,10 +29,15 @@ def test_pages_and_folder_markers(mock, trips, scheme):
     assert any("+/&=2" in request.query.values() for request in mock.reads)
 
 
-def test_a_listing_that_never_moves_on(mock, trips):
-    page = xml("ListBucketResult", IsTruncated="true", NextContinuationToken="same")
-    mock.gate = lambda request: page if "list-type" in request.query else None
-    assert "not a valid listing" in trips.failure("s3")
+@pytest.mark.parametrize(("first", "last"), [(1, 1), (1, 2), (5, 11)])
+@pytest.mark.parametrize(("scheme", "page"), [("s3", s3_page), ("gs", gcs_page), ("az", azure_page)])
+def test_a_listing_whose_pages_form_a_ring(mock, trips, scheme, page, first, last):
+    def next_page(request):
+        number = sum(int(request.query.get(name, 0)) for name in ("continuation-token", "pageToken", "marker"))
+        return page([], [], str(first if number == last else number + 1))
+
+    mock.gate = lambda request: next_page(request) if "prefix" in request.query else None
+    assert "not a valid listing" in trips.failure(scheme)
 
 
 def test_a_lost_page_is_not_an_empty_folder(mock, trips):
@@ -72,6 +78,12 @@ def test_a_silent_server_is_asked_again(mock, trips):
         trips.read("s3", hudic__storage__timeout=1)
     finally:
         finished.set()
+
+
+def test_a_connection_that_times_out_is_retried_five_times(trips, setenv):
+    with socket.create_server(("127.0.0.1", 0)) as mute:  # it never answers a TLS greeting
+        setenv(AWS_ENDPOINT_URL=f"https://127.0.0.1:{mute.getsockname()[1]}")
+        assert "tried 6 times: Timeout" in trips.failure("s3", hudic__storage__timeout=1)
 
 
 @pytest.mark.parametrize(

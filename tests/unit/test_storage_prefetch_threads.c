@@ -129,6 +129,26 @@ static void test_incomplete_storage_is_refused(void **state) {
     assert_int_equal(host.releases, 0);
 }
 
+static void test_a_location_loses_its_secrets(void **state) {
+    (void)state;
+    static const char *const rows[][2] = {
+        {"az://c/t?sv=1&sig=hush", "az://c/t"},
+        {"abfss://c@a.example/t/?sig=hu/sh&sv=1", "abfss://c@a.example/t"},
+        {"sftp://me:hu@sh@node:22/t", "sftp://me@node:22/t"},
+        {"hdfs://node:8020/a:b@c?d=e", "hdfs://node:8020/a:b@c?d=e"},
+        {"/t?sig=name", "/t?sig=name"},
+    };
+    hudic_options *options;
+    assert_int_equal(hudic_options_create(&options, &err), HUDIC_OK);
+    assert_int_equal(hudic_options_set_storage(options, &storage, &err), HUDIC_OK);
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        assert_int_equal(hudic_store_open(NULL, rows[i][0], options, &store, &err), HUDIC_OK);
+        assert_string_equal(hudic_store_location(store), rows[i][1]);
+        hudic_store_release(store);
+    }
+    hudic_options_release(options);
+}
+
 static void test_listing_of_the_host(void **state) {
     (void)state;
     start(0, true);
@@ -299,6 +319,7 @@ static void test_hints_never_change_the_bytes(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_incomplete_storage_is_refused),
+        cmocka_unit_test(test_a_location_loses_its_secrets),
         cmocka_unit_test(test_listing_of_the_host),
         cmocka_unit_test(test_failures_reach_the_reader),
         cmocka_unit_test(test_spans),

@@ -137,8 +137,6 @@ static hudic_status list_page(hudic_call *call, hudic_page *page) {
     if (status == HUDIC_OK)
         status = call->cloud->vendor->parse_listing(&page_call, (hudic_bytes){body.data, body.size},
                                                     page);
-    if (status == HUDIC_OK && page->marker && wanted.marker && !strcmp(page->marker, wanted.marker))
-        status = hudic_page_malformed(call);
     /* Half a listing must not pass for a folder that is not there. */
     if (status == HUDIC_NOT_FOUND && wanted.marker)
         status = HUDIC_FAIL(call->err, HUDIC_IO, "the server lost a later page of the listing");
@@ -150,10 +148,15 @@ static hudic_status list_page(hudic_call *call, hudic_page *page) {
 static hudic_status list_pages(hudic_call *call, const char *key, hudic_listing *listing) {
     hudic_page page = {.prefix = *key ? hudic_scratch_printf(call->scratch, "%s/", key) : "",
                        .listing = listing};
-    do {
+    /* Brent's method: the marker kept at each power of two comes again if the pages form a ring. */
+    const char *kept = NULL;
+    for (size_t count = 1;; count++) {
         HUDIC_TRY(hudic_scratch_status(call->scratch, call->err));
         HUDIC_TRY(list_page(call, &page));
-    } while (page.marker);
+        if (!page.marker) break;
+        if (kept && !strcmp(page.marker, kept)) return hudic_page_malformed(call);
+        if (!(count & (count - 1))) kept = page.marker;
+    }
     if (page.exists || !*key) return HUDIC_OK;
     return HUDIC_FAIL(call->err, HUDIC_NOT_FOUND, "not found: no object lies in this folder");
 }
@@ -267,8 +270,7 @@ static const hudic_vendor *vendor_of(const char *location) {
 /* Keys are literal, but for a shared access signature after an Azure location: that is a setting.
  */
 static const char *without_signature(hudic_call *call, const char *location) {
-    const char *query = call->cloud->vendor == &hudic_azure ? strrchr(location, '?') : NULL;
-    if (query && !strstr(query, "?sig=") && !strstr(query, "&sig=")) query = NULL;
+    const char *query = call->cloud->vendor == &hudic_azure ? hudic_url_signature(location) : NULL;
     hudic_settings_add(&call->cloud->settings, call->scratch, HUDIC_FROM_BUCKET_OPTIONS,
                        "sas_token", hudic_scratch_copy(call->scratch, query));
     return without_trailing_slashes(call->scratch, location,

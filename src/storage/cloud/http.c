@@ -36,7 +36,7 @@ hudic_status hudic_waiter_check(hudic_waiter waiter, hudic_error *err) {
 #define CURL_FUNCTIONS(X) \
     X(global_init) X(easy_init) X(easy_setopt) X(easy_strerror) X(easy_cleanup) X(slist_append) \
     X(slist_free_all) X(multi_init) X(multi_setopt) X(multi_add_handle) X(multi_perform) \
-    X(multi_wait) X(multi_info_read) X(multi_remove_handle) X(multi_cleanup)
+    X(multi_wait) X(multi_info_read) X(multi_remove_handle) X(multi_cleanup) X(easy_getinfo)
 /* clang-format on */
 #define AS_POINTER(name) __typeof__(curl_##name) *name;
 #define AS_SYMBOL(name) "curl_" #name,
@@ -289,13 +289,19 @@ static hudic_status add_header_line(struct curl_slist **lines, hudic_pair header
     return HUDIC_OK;
 }
 
-static hudic_fault fault_of(CURLcode result) {
-    switch (result) {
+static bool was_sent(const transfer *own) {
+    long size = 0;
+    return curl.easy_getinfo(own->handle, CURLINFO_REQUEST_SIZE, &size) == CURLE_OK && size > 0;
+}
+
+static hudic_fault fault_of(const transfer *own) {
+    switch (own->result) {
     case CURLE_COULDNT_RESOLVE_PROXY:
     case CURLE_COULDNT_RESOLVE_HOST:
     case CURLE_COULDNT_CONNECT:
     case CURLE_SSL_CONNECT_ERROR: return HUDIC_FAULT_UNREACHABLE;
     case CURLE_OPERATION_TIMEDOUT:
+        return was_sent(own) ? HUDIC_FAULT_PASSING : HUDIC_FAULT_UNREACHABLE;
     case CURLE_PARTIAL_FILE:
     case CURLE_GOT_NOTHING:
     case CURLE_WEIRD_SERVER_REPLY:
@@ -309,7 +315,7 @@ static hudic_status judge(transfer *own, hudic_error *err) {
     HUDIC_TRY(hudic_waiter_check(own->waiter, err));
     if (own->result == CURLE_OK || own->answer.state != HUDIC_ANSWER_ARRIVING)
         return hudic_answer_finish(&own->answer, err);
-    own->answer.response->fault = fault_of(own->result);
+    own->answer.response->fault = fault_of(own);
     if (own->result == CURLE_PEER_FAILED_VERIFICATION)
         return HUDIC_FAIL(err, HUDIC_IO,
                           "%s; to trust a private authority, set hudic.storage.ca.file",
@@ -328,8 +334,9 @@ static hudic_status send_with(hudic_http *http, transfer *own, struct curl_slist
         perform(http, own);
     else
         own->result = CURLE_FAILED_INIT;
+    hudic_status status = judge(own, err);
     curl.easy_cleanup(own->handle);
-    return judge(own, err);
+    return status;
 }
 
 hudic_status hudic_http_send(hudic_http *http, hudic_waiter waiter, const hudic_request *request,
