@@ -1,6 +1,7 @@
 """The Python package: tables, scans, filters, keys and file systems."""
 
 import datetime as dt
+import json
 import os
 import pickle
 import shutil
@@ -19,7 +20,7 @@ import pytest
 
 import conform
 import hudic
-from harness import ROOT, TABLES, answer, assert_same_rows
+from harness import ROOT, TABLES, answer, assert_same_rows, run
 from tablemaker import Table
 
 TRIPS = ROOT / "examples" / "trips"
@@ -268,6 +269,86 @@ def test_pickled_changes_keep_their_end(key):
     end = {key: "20261225093930083"}  # before the delete
     for changes in (hudic.open(TRIPS).changes(options=end), hudic.open(TRIPS, options=end).changes()):
         assert changes.count() == pickle.loads(pickle.dumps(changes)).count() == 6
+
+
+@pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("pending", [0, 1], ids=["pending before the last write", "pending after it"])
+def test_pickled_changes_keep_their_checkpoint(tmp_path, version, pending):
+    made = Table(tmp_path / "table", [("n", "long")], version=version)
+    made.write_base([{"id": "a", "n": 1}])
+    for key in "bc":
+        made.write_log([{"id": key, "n": 2}])
+    commit = sorted(made.timeline.glob("*.deltacommit"))[1 + pending]
+    (made.timeline / f"{commit.name[:17]}.deltacommit.inflight").touch()
+    hidden = commit.rename(tmp_path / "hidden")
+    changes = hudic.open(made).changes()
+    sent, expected = pickle.dumps(changes), (changes.checkpoint, ["a", "cb"[pending]])
+    copy = pickle.loads(sent)
+    assert (copy.checkpoint, ids(copy)) == expected
+    with pytest.raises(hudic.InvalidArgument, match="the first part has it"):
+        _ = copy.split(2)[1].checkpoint
+
+    made.write_log([{"id": "d", "n": 3}])
+    if pending == 1:
+        copy = pickle.loads(pickle.dumps(pickle.loads(sent)))
+        assert (copy.checkpoint, ids(copy)) == expected
+    else:
+        with pytest.raises(hudic.HistoryExpired):
+            pickle.loads(sent)
+
+    hidden.rename(commit)
+    assert ids(hudic.open(made).changes(copy.checkpoint)) == ["bc"[pending], "d"]
+    if pending == 0:
+        with pytest.raises(hudic.HistoryExpired):
+            pickle.loads(sent)
+
+
+def test_verify_reports_damage_without_raising(tmp_path, capsys):
+    copy = shutil.copytree(TRIPS, tmp_path / "trips")
+    assert hudic.open(copy).verify()["faults"] == []
+    (log,) = copy.glob("city=oslo/.*_20261225093931328.log*")
+    log.unlink()
+    report = hudic.open(copy).verify(threads=2, memory_limit="64M", progress=True)
+    assert report == json.loads(run("verify", copy, "--json", status=1).stdout)
+    assert log.name in repr(report) and "100%" in capsys.readouterr().err
+    assert (len(report["faults"]), report["whole_groups"]) == (1, 1)
+    assert hudic.open(copy).verify(as_of="20261225093930083")["faults"] == []
+
+
+def test_storage_options_take_the_keys_of_each_dialect():
+    keys = ["AWS_REGION", "account_name", "aws_allow_http", "spark.hadoop.fs.s3a.bucket.my.lake.endpoint.region"]
+    keys += ["fs.azure.account.key.acme.dfs.core.windows.net", "fs.azure.sas.lake.acme.blob.core.windows.net"]
+    given = dict.fromkeys(keys, "x") | {"hudic.storage.retries": 1, "unset": None}
+    assert hudic.open(TRIPS, storage_options=given).scan().count() == 5
+
+
+@pytest.mark.parametrize(
+    ("key", "advice"),
+    [
+        ("aws_secret_acces_key", "did you mean aws_secret_access_key?"),
+        ("client_kwargs", "object-stores.md"),
+        ("fs.s3a.bucket.lake.endpont", "unknown key"),
+        ("hudic.storage.retry", "did you mean hudic.storage.retries?"),
+        ("hudic.threads", "give it in `options`"),
+    ],
+)
+def test_an_unknown_storage_option_is_refused(key, advice):
+    with pytest.raises(hudic.InvalidArgument) as caught:
+        hudic.open(TRIPS, storage_options={key: "hush"})
+    assert advice in str(caught.value) and "hush" not in str(caught.value)
+
+
+def test_storage_options_do_not_go_with_a_file_system():
+    with pytest.raises(hudic.InvalidArgument, match="no effect"):
+        hudic.open(TRIPS, storage_options={"region": "x"}, filesystem=fsspec.filesystem("file"))
+
+
+@pytest.mark.parametrize(("time", "hours"), [(dt.datetime.max, -5), (dt.datetime.min, 5)])
+def test_a_time_beyond_pythons_years_is_shown(tmp_path, time, hours):
+    pq.write_table(pa.table({"at": pa.array([0], pa.timestamp("us", "UTC"))}), tmp_path / "times.parquet")
+    zoned = time.replace(tzinfo=dt.timezone(dt.timedelta(hours=hours)))
+    scan = hudic.open(tmp_path / "times.parquet").scan(where=[("at", "!=", zoned)])
+    assert "at != 1970-01-01 " in repr(scan) and "microseconds" in scan._repr_html_() and scan.count() == 1
 
 
 def test_writing_a_file(tmp_path):

@@ -217,8 +217,13 @@ def test_limits(tmp_path, engine):
         assert len(got) == 5 and size < path.stat().st_size / 2
 
 
-def test_duckdb_without_its_interface_for_sources_goes_through_polars(table, whole, engine, monkeypatch):
-    monkeypatch.setitem(sys.modules, "hudic._duckdb", None)
+@pytest.mark.parametrize("interface", ["missing", "untested"])
+def test_duckdb_without_its_interface_for_sources_goes_through_polars(table, whole, engine, monkeypatch, interface):
+    if interface == "missing":
+        monkeypatch.setitem(sys.modules, "hudic._duckdb", None)
+    else:
+        monkeypatch.setattr(duckdb, "__version__", "2.99.0")
+        monkeypatch.setattr("hudic._duckdb.ScanSource", None)
     for where in ("i = 7", "s in ('k00007', 'x')", "us = timestamptz '1970-01-01 00:00:00.000007+00'"):
         got, size = measured(table.scan().to_duckdb(engine).filter(where).select("id").fetchall)
         assert got == [(7,)] and size < whole[1] / 20

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import abc
 from typing import TYPE_CHECKING
 
+from . import _native
 from ._errors import require
 
 if TYPE_CHECKING:
@@ -30,3 +32,18 @@ class _SchemaCapsule:
 
 def import_schema(capsule: object) -> pa.Schema:
     return require("pyarrow", "arrow").schema(_SchemaCapsule(capsule))
+
+
+class HasSchema(abc.ABC):
+    @abc.abstractmethod
+    def __arrow_c_schema__(self) -> object: ...
+
+    @property
+    def schema(self) -> pa.Schema:
+        """The schema of a scan's rows, or a table's newest schema with the `_hoodie_*` columns."""
+        return import_schema(self.__arrow_c_schema__())
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns of `schema`."""
+        return _native.column_names(self.__arrow_c_schema__())

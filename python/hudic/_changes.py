@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from . import _native
-from ._errors import HistoryExpired
+from ._errors import HistoryExpired, InvalidArgument
 from ._scan import Query, Scan
 from ._source import END, Source
 
+Witnessed: TypeAlias = tuple[Query, object]
 TOKEN_PREFIX = "hudic"
 _TYPE_KEYS = ("hoodie.read.query.type", "hoodie.datasource.query.type", "hoodie.datasource.query.incremental.format")
 _END_KEYS = (END, "hoodie.datasource.read.end.instanttime")
@@ -41,17 +42,40 @@ class WholeScan(Scan):
         return [self, *(self._narrowed(limit=0) for _ in range(n - 1))]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        last_write = json.loads(_native.describe_table(self._opened, "info")).get("last_write")
+        last_write = _last_write(self._opened)
         has_end = any(key in self._query.options or key in self._source.options for key in _END_KEYS)
-        pinned = self if has_end or not last_write else self._with_options({END: last_write})
-        return _reopen, (type(self), self._source, pinned._query, self._since, pinned._witness())
+        as_it_is = (self._query, self._witness())
+        after_more_writes = as_it_is if has_end or not last_write else self._pinned(last_write)
+        return _reopen, (type(self), self._source, self._since, last_write, as_it_is, after_more_writes)
+
+    def _pinned(self, last_write: str) -> Witnessed | None:
+        pinned = self._with_options({END: last_write})
+        try:
+            return pinned._query, pinned._witness()
+        except InvalidArgument:  # no time names a snapshot that has a pending write within it
+            return None
 
 
-def _reopen(kind: type[WholeScan], source: Source, query: Query, since: str | None, witness: object) -> WholeScan:
-    scan = kind(source, query, source.open(), since)
-    if scan._witness() != witness:
-        raise HistoryExpired(f"the history of {source!r} is not as it was when this scan was made; make it again")
-    return scan
+def _last_write(table: _native.Table) -> str | None:
+    time: str | None = json.loads(_native.describe_table(table, "info")).get("last_write")
+    return time
+
+
+def _reopen(
+    kind: type[WholeScan],
+    source: Source,
+    since: str | None,
+    last_write: str | None,
+    as_it_is: Witnessed,
+    after_more_writes: Witnessed | None,
+) -> WholeScan:
+    table = source.open()
+    if chosen := as_it_is if _last_write(table) == last_write else after_more_writes:
+        query, witness = chosen
+        scan = kind(source, query, table, since)
+        if scan._witness() == witness:
+            return scan
+    raise HistoryExpired(f"the history of {source!r} is not as it was when this scan was made; make it again")
 
 
 class Changes(WholeScan):
@@ -59,17 +83,27 @@ class Changes(WholeScan):
     columns and then `_change_type`."""
 
     _fixed_columns = ("_change_type",)
+    _sent_checkpoint: str | None = None
 
     def _start(self, query: _native.Query, callbacks: object, interruptible: bool) -> _native.Scan:
         return self._source.wait_for(_native.scan_changes, self._opened, query, callbacks, interruptible, self._since)
 
-    def _witness(self) -> str | None:
+    def _token(self) -> str | None:
         return _native.scan_checkpoint(self._pass().handle)
+
+    def _witness(self) -> object:
+        return self._token() or super()._witness()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A copy that has to be pinned to the last write would record that as the end of its snapshot.
+        return *super().__reduce__(), {"_sent_checkpoint": self._sent_checkpoint or self._token()}
 
     @property
     def checkpoint(self) -> str:
         """What to pass as `since` the next time. Store it only when all the rows are safe."""
-        if (token := self._witness()) is None:
+        if self._limit is not None:
+            raise InvalidArgument("changes with a limit have no checkpoint; of split changes, the first part has it")
+        if (token := self._sent_checkpoint or self._token()) is None:
             raise HistoryExpired("the new snapshot is in the archived timeline, and so has no checkpoint")
         return token
 

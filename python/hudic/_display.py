@@ -18,11 +18,12 @@ _BAR_WIDTH, _REFRESH_SECONDS = 30, 0.2
 class Description(dict[str, Any]):
     """The members of what the command prints with --json. It is shown as the command lays it out."""
 
-    def __init__(self, text: str = "{}") -> None:
-        super().__init__(json.loads(text))
-
     def __repr__(self) -> str:
         return _native.description_to_text(json.dumps(self, ensure_ascii=False)).rstrip()
+
+
+def parse_description(text: str) -> Description:
+    return Description(json.loads(text))
 
 
 def as_html(title: str, rows: Iterable[tuple[str, object]]) -> str:

@@ -1,6 +1,6 @@
 """A scan as a source of DuckDB 2, which streams, and takes columns and filters.
 
-DuckDB has not made this interface public. Where it is missing, `Scan.to_duckdb` goes through Polars.
+DuckDB has not made this interface public. With a release that the tests have not met, `Scan.to_duckdb` does not use it.
 """
 
 from __future__ import annotations

@@ -175,6 +175,13 @@ def from_where(where: Any, columns: Collection[str]) -> Node:
 _SHOWN_OPERANDS = 6
 
 
+def _show_time(count: int, unit: str) -> str:
+    try:
+        return (_EPOCH + dt.timedelta(**{unit: count})).isoformat().removesuffix("T00:00:00+00:00")
+    except OverflowError:  # a zone can carry a time past Python's years, once it is in UTC
+        return f"1970-01-01 {count:+} {unit}"
+
+
 def show(node: Node) -> str:
     """For people, in short. It is never parsed."""
     match node.step:
@@ -183,8 +190,7 @@ def show(node: Node) -> str:
         case "column":
             return ".".join(node.value)
         case "date" | "timestamp":
-            unit = dt.timedelta(days=1) if node.step == "date" else dt.timedelta(microseconds=1)
-            return (_EPOCH + int(node.value) * unit).isoformat().removesuffix("T00:00:00+00:00")
+            return _show_time(int(node.value), "days" if node.step == "date" else "microseconds")
         case "apply":
             op = Op(node.value[0])
             parts = [show(operand) for operand in node.operands[:_SHOWN_OPERANDS]]

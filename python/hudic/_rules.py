@@ -35,21 +35,21 @@ class Rule:
         if isinstance(columns, str) or (columns is not None and not len(columns)):
             raise InvalidArgument("a rule's `columns` must be a list of at least one name, or None for all")
         functools.update_wrapper(self, function, updated=())
-        self.function = function
-        self.columns = None if columns is None else tuple(columns)
-        self.name: str = getattr(function, "__name__", type(function).__name__)
+        self._function = function
+        self._columns = None if columns is None else tuple(columns)
+        self._name: str = getattr(function, "__name__", type(function).__name__)
 
     def __call__(self, earlier: pa.RecordBatch, later: pa.RecordBatch) -> Any:
-        return self.function(earlier, later)
+        return self._function(earlier, later)
 
     def __repr__(self) -> str:
-        return f"<hudic.Rule {self.name} of {'all columns' if self.columns is None else list(self.columns)}>"
+        return f"<hudic.Rule {self._name} of {'all columns' if self._columns is None else list(self._columns)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle looks a function up by its name, which as a decorator this rule has taken over.
-        if getattr(sys.modules.get(self.__module__), self.name, None) is self:
-            self.function.__qualname__ = f"{self.name}.function"
-        return Rule, (self.function, self.columns)
+        if getattr(sys.modules.get(self.__module__), self._name, None) is self:
+            self._function.__qualname__ = f"{self._name}._function"
+        return Rule, (self._function, self._columns)
 
 
 def rule(columns: Sequence[str] | None = None) -> Callable[[RuleFunction], Rule]:
@@ -112,9 +112,9 @@ def _decide(rule: Rule, lent_schema: object, earlier: Any, later: Any, verdicts:
 
     schema = import_schema(lent_schema)
     earlier, later = (pa.record_batch(Batch(schema.__arrow_c_schema__(), rows)) for rows in (earlier, later))
-    answer = rule.function(earlier, later)
+    answer = rule._function(earlier, later)
     if answer is None:
-        raise PluginError(f"the rule {rule.name} returned None, and not rows or verdicts")
+        raise PluginError(f"the rule {rule._name} returned None, and not rows or verdicts")
     if isinstance(answer, tuple) and len(answer) == 2:
         verdicts, answer = _verdicts(answer[0], verdicts), answer[1]
     elif not isinstance(answer, Mapping) and not hasattr(answer, "columns"):
@@ -157,7 +157,7 @@ class RuleCalls:
                 calls._failures.append(error)
                 raise
 
-        return decide, rule.columns
+        return decide, rule._columns
 
 
 _registered: set[str] = set()

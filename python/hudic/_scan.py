@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _display, _filters, _native
-from ._arrow import Batch, import_schema
+from ._arrow import Batch, HasSchema
 from ._display import Description
 from ._errors import HudicError, InvalidArgument, require
 from ._filters import FALSE, TRUE, Node
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     import ray.data
 
 LIMIT = "hudic.limit"
+# The releases whose private interface _duckdb.py is tested with. In another, the same names might filter other rows.
+_TESTED_DUCKDB = ("2.0.",)
 _T = TypeVar("_T")
 _S = TypeVar("_S", bound="Scan")
 
@@ -60,13 +62,19 @@ class Pass:
     def statistics(self) -> dict[str, int]:
         return _native.scan_statistics(self.handle)
 
+    def discard_rows(self) -> None:
+        while self.call(_native.next_batch) is not None:
+            pass
 
-class Scan:
+
+class Scan(HasSchema):
     """A query of one snapshot, from `Table.scan()`. Nothing is read until rows are asked for, and they can be asked for
     any number of times. Their order is undefined.
 
-    A pickled scan holds its plan, so another process reads the same snapshot without the timeline. Any library that
-    takes the Arrow PyCapsule interface takes a scan.
+    A pickled scan holds its plan, so another process reads the same snapshot without the timeline. It also holds the
+    credentials that were passed to `hudic.open()`, in the clear, since that process needs them.
+
+    Any library that takes the Arrow PyCapsule interface takes a scan.
     """
 
     _fixed_columns: tuple[str, ...] = ()  # returned whichever columns are chosen
@@ -154,16 +162,6 @@ class Scan:
         return _native.export_stream(self._pass().handle)
 
     @property
-    def schema(self) -> pa.Schema:
-        """The schema of the rows."""
-        return import_schema(self.__arrow_c_schema__())
-
-    @property
-    def columns(self) -> list[str]:
-        """The names of the columns."""
-        return _native.column_names(self.__arrow_c_schema__())
-
-    @property
     def statistics(self) -> dict[str, int]:
         """Of the last pass that ended, other than through the bare Arrow stream: `rows`, `bytes_read`, `peak_memory`
         and the other members of hudic_scan_statistics."""
@@ -204,12 +202,14 @@ class Scan:
 
     def to_duckdb(self, connection: duckdb.DuckDBPyConnection | None = None) -> duckdb.DuckDBPyRelation:
         """A relation on `connection`, or on DuckDB's default one, that passes its columns and filters down to this scan."""
-        engine = connection or require("duckdb", "duckdb")
-        try:
-            from ._duckdb import ScanSource
-        except ImportError:
-            return engine.from_arrow(self.to_polars_lazy() if importlib.util.find_spec("polars") else self)
-        return engine.from_arrow(ScanSource(self))
+        library = require("duckdb", "duckdb")
+        engine = connection or library
+        if library.__version__.startswith(_TESTED_DUCKDB):
+            with contextlib.suppress(ImportError):
+                from ._duckdb import ScanSource
+
+                return engine.from_arrow(ScanSource(self))
+        return engine.from_arrow(self.to_polars_lazy() if importlib.util.find_spec("polars") else self)
 
     def to_ray(self, **options: Any) -> ray.data.Dataset:
         """A Ray dataset whose tasks each read a part of this scan. `options` go to `ray.data.read_datasource`."""
@@ -222,8 +222,7 @@ class Scan:
     def count(self) -> int:
         """The number of rows, found without decoding more than it takes."""
         with self._narrowed(columns=())._reading() as current:
-            while current.call(_native.next_batch) is not None:
-                pass
+            current.discard_rows()
             return current.statistics()["rows"]
 
     def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
@@ -234,7 +233,7 @@ class Scan:
 
     def explain(self) -> Description:
         """The slices, how each is merged, and what was pruned and why."""
-        return Description(self._pass().call(_native.describe_scan))
+        return _display.parse_description(self._pass().call(_native.describe_scan))
 
     def _slice_sizes(self) -> list[int]:
         return _native.slice_sizes(self._planned())

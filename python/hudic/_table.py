@@ -7,27 +7,27 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import _display, _filters, _native
-from ._arrow import import_schema
+from . import _display, _filters, _native, _storage_options
+from ._arrow import HasSchema
 from ._changes import TOKEN_PREFIX, Changes, WholeScan, asks_for_cdc
-from ._display import Description
+from ._display import Description, parse_description
 from ._errors import InvalidArgument
 from ._filters import TRUE, Where
 from ._keys import Key, Keys
 from ._rules import RuleCalls
 from ._scan import LIMIT, Query, Scan
 from ._source import END, RuleChoice, Settings, Source, Time, make_options, name_rules, option_texts
+from ._verify import Faults
 
 if TYPE_CHECKING:
     import polars as pl
-    import pyarrow as pa
     import ray.data
 
 _AS_OF = "hoodie.read.as.of.timestamp"
 _META = "hudic.meta.columns"
 
 
-class Table:
+class Table(HasSchema):
     """A Hudi table, from `hudic.open()`. It stays at one snapshot until `refresh()`. Threads may share it."""
 
     def __init__(self, source: Source) -> None:
@@ -39,20 +39,10 @@ class Table:
         self._handle = self._source.open()
 
     def _describe(self, topic: str) -> Description:
-        return Description(self._source.wait_for(_native.describe_table, self._handle, topic))
+        return parse_description(self._source.wait_for(_native.describe_table, self._handle, topic))
 
     def __arrow_c_schema__(self) -> object:
         return self._source.wait_for(_native.table_schema, self._handle)
-
-    @property
-    def schema(self) -> pa.Schema:
-        """The newest schema, with the `_hoodie_*` columns."""
-        return import_schema(self.__arrow_c_schema__())
-
-    @property
-    def columns(self) -> list[str]:
-        """The names of the columns of `schema`."""
-        return _native.column_names(self.__arrow_c_schema__())
 
     @property
     def key_fields(self) -> list[str]:
@@ -192,9 +182,23 @@ class Table:
         calls = RuleCalls(self._source.rules)
         options = make_options(option_texts({_AS_OF: as_of}, calls.options))
         condition = _filters.build(Keys(self.info()).one(key))
-        return Description(
+        return parse_description(
             calls.surface(self._source.wait_for, _native.explain_record, self._handle, condition, options)
         )
+
+    def verify(
+        self,
+        as_of: Time | None = None,
+        *,
+        threads: int | None = None,
+        memory_limit: int | str | None = None,
+        progress: bool = False,
+        options: Settings | None = None,
+    ) -> Description:
+        """Reads all that a snapshot is made of, and goes on past damage. The result's `faults` are empty if the table
+        is whole, and its `file_groups` give the state of each. The arguments are as for `scan()`."""
+        named = _resources(threads, memory_limit) | {_AS_OF: as_of}
+        return Faults(self._source, self._query(None, None, progress, options, named), self._handle).report()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a hudic.Table cannot be pickled without losing its snapshot; send table.scan() or its parts")
@@ -211,16 +215,14 @@ class Table:
         return _display.as_html(f"hudic.Table {self._source!r}", [*rows, ("columns", self.columns)])
 
 
+def _resources(threads: int | None, memory_limit: int | str | None) -> dict[str, Any]:
+    return {"hudic.threads": threads, "hoodie.read.scan.max.memory.size": memory_limit}
+
+
 def _common_options(
     since: Time | None, until: Time | None, meta: bool, threads: int | None, memory_limit: int | str | None
 ) -> dict[str, Any]:
-    return {
-        "hoodie.read.start.timestamp": since,
-        END: until,
-        _META: meta or None,
-        "hudic.threads": threads,
-        "hoodie.read.scan.max.memory.size": memory_limit,
-    }
+    return {"hoodie.read.start.timestamp": since, END: until, _META: meta or None} | _resources(threads, memory_limit)
 
 
 def open(
@@ -237,7 +239,7 @@ def open(
 
     Args:
         path: A local path or a URL.
-        storage_options: Credentials and endpoints of an object store.
+        storage_options: Credentials and endpoints of an object store. An unknown key is an error.
         merger: "hash", "record_batch", or the name that a plug-in gives its merger.
         rule: What two versions of a record add up to, in place of the table's rule: a name, or a function (see
             `hudic.rule`). A dict gives rules by payload class or merger id, for the tables that name one.
@@ -245,6 +247,10 @@ def open(
         plugins: Shared objects with mergers or rules in C.
         filesystem: An fsspec or pyarrow file system to read through.
     """
+    store_keys = option_texts(storage_options)
+    if store_keys and filesystem is not None:
+        raise InvalidArgument("`storage_options` have no effect on a `filesystem`; give them to it when you make it")
+    _storage_options.check(store_keys)
     location = os.fspath(path)
     if filesystem is None and location and "://" not in location and not location.startswith("file:"):
         location = os.path.join(os.getcwd(), os.path.expanduser(location))  # to outlast a change of folder
@@ -255,7 +261,7 @@ def open(
         "hoodie.read.record.merger.impl": merger,
         "hudic.plugin.library": ":".join(os.path.abspath(os.path.expanduser(plugin)) for plugin in plugins) or None,
     }
-    return Table(Source(location, option_texts(options, storage_options, named, rule_options), rules, filesystem))
+    return Table(Source(location, option_texts(options, store_keys, named, rule_options), rules, filesystem))
 
 
 def _open_and_scan(path: str | os.PathLike[str], arguments: dict[str, Any]) -> Scan:

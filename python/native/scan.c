@@ -119,6 +119,20 @@ static PyObject *scan_changes(PyObject *Py_UNUSED(module), PyObject *arguments) 
     return scan ? make_handle(scan, callbacks, interruptible) : hudic_py_raise(&err);
 }
 
+static PyObject *scan_faults(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hudic_table *table;
+    hudic_options *options;
+    PyObject *callbacks;
+    int interruptible;
+    hudic_scan *scan;
+    hudic_error err;
+    if (!PyArg_ParseTuple(arguments, "O&O&Op", hudic_py_to_table, &table, hudic_py_to_options,
+                          &options, &callbacks, &interruptible))
+        return NULL;
+    WITHOUT_GIL(hudic_table_verify(table, options, &scan, &err));
+    return scan ? make_handle(scan, callbacks, interruptible) : hudic_py_raise(&err);
+}
+
 static PyObject *scan_checkpoint(PyObject *Py_UNUSED(module), PyObject *handle) {
     pass *self;
     return to_pass(handle, &self) ? Py_BuildValue("z", hudic_scan_checkpoint(self->scan)) : NULL;
@@ -250,6 +264,7 @@ static PyObject *export_stream(PyObject *Py_UNUSED(module), PyObject *handle) {
 PyMethodDef hudic_py_scan_functions[] = {{"scan_plan", scan_plan, METH_VARARGS, NULL},
                                          {"scan_table", scan_table, METH_VARARGS, NULL},
                                          {"scan_changes", scan_changes, METH_VARARGS, NULL},
+                                         {"scan_faults", scan_faults, METH_VARARGS, NULL},
                                          {"scan_checkpoint", scan_checkpoint, METH_O, NULL},
                                          {"scan_schema", scan_schema, METH_O, NULL},
                                          {"next_batch", next_batch, METH_O, NULL},

@@ -74,11 +74,13 @@ const char *hudic_options_get(const hudic_options *options, const char *key) {
 
 hudic_status hudic_options_set_allocator(hudic_options *options, const hudic_allocator *allocator,
                                          hudic_error *err) {
-    if (!allocator || allocator->struct_size < sizeof *allocator || !allocator->allocate ||
+    size_t first_size = offsetof(hudic_allocator, deallocate) + sizeof allocator->deallocate;
+    if (!allocator || allocator->struct_size < first_size || !allocator->allocate ||
         !allocator->deallocate)
         return HUDIC_FAIL(err, HUDIC_INVALID,
                           "an allocator must set struct_size, allocate and deallocate");
-    options->allocator = *allocator;
+    options->allocator = (hudic_allocator){0};
+    memcpy(&options->allocator, allocator, HUDIC_MIN(allocator->struct_size, sizeof *allocator));
     return HUDIC_OK;
 }
 
