@@ -27,13 +27,18 @@ foreach(source ${test_sources})
   endif()
 endforeach()
 
-# The sweeps read real tables, and make threads fail to start.
+# The sweeps read real tables, and make threads fail to start and arenas fail to allocate.
 foreach(table history_event_v8 log_compaction_v6 merge_into_event_v9 no_meta_fields_two_keys_v9
               ordering_string_v6 payload_partial_v8 incremental_v9 schema_renamed_v9
               types_parquet_blocks_zstd_v8 cdc_v9 cdc_cow_before_v9 replaced_v9
-              metadata_table_v6 metadata_table_v9)
+              metadata_table_v6 metadata_table_v9 archived_v9 ordering_two_fields_v9
+              payload_non_defaults_v6 payload_dms_v6 payload_mysql_v6 payload_postgres_v9
+              schema_widened_v6 partitions_dropped_columns_v9)
   file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/corpus/${table}.zip
        DESTINATION ${PROJECT_BINARY_DIR}/tables/${table})
 endforeach()
 target_compile_definitions(test_base INTERFACE TABLES="${PROJECT_BINARY_DIR}/tables/")
 target_link_options(test_scan_threads PRIVATE -Wl,--wrap=pthread_create)
+foreach(function alloc text strdup printf)
+  target_link_options(test_scan_failures PRIVATE -Wl,--wrap=hudic_arena_${function})
+endforeach()

@@ -42,31 +42,51 @@ static void test_rows_do_not_depend_on_threads_or_on_their_starting(void **state
     failing_start = 0;
 }
 
-static void expect_rows_or(hudic_status expected, const scanning_case *query,
-                           scanning_faults *faults, scanning_digest right) {
-    scanning_digest digest;
-    hudic_error err = {0};
-    hudic_status status = scanning_run(query, MANY, faults, &digest, &err);
-    if (status == HUDIC_OK) assert_same(digest, right);
-    if (status != HUDIC_OK && status != expected) fail_msg("%s: %s", query->table, err.message);
+/* It varies with the case, so that samples differ. */
+static size_t first_point(const scanning_case *query, size_t stride) {
+    return 1 + (size_t)(query - scanning_cases) * 37 % stride;
 }
 
-static void test_cancelling_failing_and_releasing_at_any_point(void **state) {
+static bool is_remote(const scanning_case *query) {
+    return (query - scanning_cases) % 3 == 1;
+}
+
+static void expect_rows_or(hudic_status expected, const scanning_case *query,
+                           scanning_faults *faults, scanning_digest right) {
+    faults->is_remote = is_remote(query);
+    scanning_expect_rows_or(expected, query, MANY, faults, right);
+}
+
+static void test_cancelling_and_releasing_at_any_point(void **state) {
     (void)state;
     for (const scanning_case *query = scanning_cases; query->table; query++) {
-        scanning_faults clean = {0};
+        scanning_faults clean = {.is_remote = is_remote(query)};
         scanning_digest right = scanning_expect_rows(query, MANY, &clean), part;
-        for (size_t n = 1; n < clean.allocations; n += scanning_stride(clean.allocations, 12)) {
+        size_t start = clean.allocations_to_prepare,
+               stride = scanning_stride(clean.allocations - start, 6);
+        for (size_t n = start + first_point(query, stride); n <= clean.allocations; n += stride)
             expect_rows_or(HUDIC_CANCELLED, query, &(scanning_faults){.cancelling_allocation = n},
                            right);
+        size_t batches = clean.statistics.batches;
+        for (size_t n = 1; n <= batches; n += scanning_stride(batches, 3)) {
+            scanning_faults faults = {.last_batch = n, .is_remote = is_remote(query)};
+            assert_int_equal(scanning_run(query, MANY, &faults, &part, NULL), HUDIC_OK);
+        }
+    }
+}
+
+static void test_allocations_and_reads_failing_on_any_thread(void **state) {
+    (void)state;
+    for (const scanning_case *query = scanning_cases; query->table; query++) {
+        scanning_faults clean = {.is_remote = is_remote(query)};
+        scanning_digest right = scanning_expect_rows(query, MANY, &clean);
+        size_t stride = scanning_stride(clean.allocations, 6);
+        for (size_t n = first_point(query, stride); n <= clean.allocations; n += stride)
             expect_rows_or(HUDIC_NO_MEMORY, query, &(scanning_faults){.failing_allocation = n},
                            right);
-        }
-        size_t batches = clean.statistics.batches;
-        for (size_t n = 1; n <= batches; n += scanning_stride(batches, 4))
-            assert_int_equal(
-                scanning_run(query, MANY, &(scanning_faults){.last_batch = n}, &part, NULL),
-                HUDIC_OK);
+        stride = scanning_stride(clean.reads, 3);
+        for (size_t n = first_point(query, stride); n <= clean.reads; n += stride)
+            expect_rows_or(HUDIC_IO, query, &(scanning_faults){.failing_read = n}, right);
     }
 }
 
@@ -121,10 +141,13 @@ static void test_a_stream_outlives_its_scan_and_tells_why_it_failed(void **state
     stream.release(&stream);
 }
 
-int main(void) {
+/* An argument, such as '*cancel*', chooses tests by name. */
+int main(int count, char **arguments) {
+    if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_rows_do_not_depend_on_threads_or_on_their_starting),
-        cmocka_unit_test(test_cancelling_failing_and_releasing_at_any_point),
+        cmocka_unit_test(test_cancelling_and_releasing_at_any_point),
+        cmocka_unit_test(test_allocations_and_reads_failing_on_any_thread),
         cmocka_unit_test(test_batches_outlive_their_scan_table_and_thread),
         cmocka_unit_test(test_a_stream_outlives_its_scan_and_tells_why_it_failed),
     };

@@ -15,45 +15,76 @@
 
 #define RECORD_BATCH HUDIC_OPT_MERGER "=record_batch "
 #define PASSES HUDIC_OPT_MIN_PASSES "=2 "
-#define CHANGES HUDIC_OPT_CHANGES_BEFORE "=true "
-#define CDC HUDIC_OPT_QUERY_TYPE "=cdc " HUDIC_OPT_START "=earliest "
+#define BEFORE HUDIC_OPT_CHANGES_BEFORE "=true "
+#define SINCE HUDIC_OPT_START "="
+#define CDC HUDIC_OPT_QUERY_TYPE "=cdc " SINCE "earliest "
+#define TRIPS "examples/trips"
 
 const scanning_case scanning_cases[] = {
-    {"examples/trips", "", NULL},
-    {"examples/trips", RECORD_BATCH PASSES, "fare > 20"},
-    {"examples/trips", PASSES HUDIC_OPT_USE_POSITIONS "=false", "fare > 20 or rider like 'A%'"},
-    {"examples/trips", "", "id in ('t1', 't4')"},
-    {"examples/trips", HUDIC_OPT_MERGE_COLUMNS "=fare:sum,rider:first", NULL},
-    {"examples/trips", HUDIC_OPT_RULE "=append_only", NULL},
-    {"examples/trips", HUDIC_OPT_AS_OF "=20261225093923984", NULL},
-    {CORPUS_TABLE("history_event_v8"), "", NULL},
-    {CORPUS_TABLE("log_compaction_v6"), PASSES, NULL},
-    {CORPUS_TABLE("merge_into_event_v9"), "", "c is not null"},
-    {CORPUS_TABLE("merge_into_event_v9"), RECORD_BATCH, NULL},
-    {CORPUS_TABLE("no_meta_fields_two_keys_v9"), "", NULL},
-    {CORPUS_TABLE("ordering_string_v6"), "", NULL},
-    {CORPUS_TABLE("payload_partial_v8"), PASSES, NULL},
-    {CORPUS_TABLE("incremental_v9"), HUDIC_OPT_START "=earliest", NULL},
-    {CORPUS_TABLE("schema_renamed_v9"), "", NULL},
-    {CORPUS_TABLE("types_parquet_blocks_zstd_v8"), "", NULL},
-    {"examples/trips", CHANGES PASSES HUDIC_OPT_START "=20261225093918653", "fare > 10"},
-    {CORPUS_TABLE("replaced_v9"), CHANGES HUDIC_OPT_START "=20261225061626356", NULL},
-    {CORPUS_TABLE("no_meta_fields_two_keys_v9"), CHANGES HUDIC_OPT_START "=20261225060553524",
+    /* Mergers, filters and lookups */
+    {SCANNING_ROWS, TRIPS, "", NULL},
+    {SCANNING_ROWS, TRIPS, RECORD_BATCH PASSES, "fare > 20"},
+    {SCANNING_ROWS, TRIPS, PASSES HUDIC_OPT_USE_POSITIONS "=false", "fare > 20 or rider like 'A%'"},
+    {SCANNING_ROWS, TRIPS, "", "id in ('t1', 't4')"},
+    {SCANNING_ROWS, CORPUS_TABLE("history_event_v8"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("log_compaction_v6"), PASSES, NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("no_meta_fields_two_keys_v9"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("metadata_table_v6"), "", "id in ('k001', 'k031')"},
+    {SCANNING_ROWS, CORPUS_TABLE("metadata_table_v9"), "", "b > 32 and a > 'new'"},
+    /* Rules */
+    {SCANNING_ROWS, TRIPS, HUDIC_OPT_MERGE_COLUMNS "=fare:sum,rider:first", NULL},
+    {SCANNING_ROWS, TRIPS, RECORD_BATCH HUDIC_OPT_MERGE_COLUMNS "=tips:max,status:last_non_null",
      NULL},
-    {CORPUS_TABLE("cdc_v9"), CDC, "op <> 'i'"},
-    {CORPUS_TABLE("cdc_cow_before_v9"), CDC PASSES, NULL},
-    {CORPUS_TABLE("metadata_table_v6"), "", "id in ('k001', 'k031')"},
-    {CORPUS_TABLE("metadata_table_v9"), "", "b > 32 and a > 'new'"},
+    {SCANNING_ROWS, TRIPS, HUDIC_OPT_RULE "=append_only", NULL},
+    {SCANNING_ROWS, TRIPS, HUDIC_OPT_RULE "=commit_time", NULL},
+    {SCANNING_ROWS, TRIPS, HUDIC_OPT_RULE "=first_value", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("merge_into_event_v9"), "", "c is not null"},
+    {SCANNING_ROWS, CORPUS_TABLE("merge_into_event_v9"), RECORD_BATCH, NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("ordering_string_v6"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("ordering_two_fields_v9"), RECORD_BATCH, NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("payload_partial_v8"), PASSES, NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("payload_non_defaults_v6"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("payload_dms_v6"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("payload_mysql_v6"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("payload_postgres_v9"), "", NULL},
+    /* Schemas */
+    {SCANNING_ROWS, CORPUS_TABLE("schema_renamed_v9"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("schema_widened_v6"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("partitions_dropped_columns_v9"), "", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("types_parquet_blocks_zstd_v8"), "", NULL},
+    /* Queries */
+    {SCANNING_ROWS, TRIPS, HUDIC_OPT_AS_OF "=20261225093923984", NULL},
+    {SCANNING_ROWS, TRIPS, HUDIC_OPT_READ_OPTIMIZED "=true", "city = 'oslo'"},
+    {SCANNING_ROWS, CORPUS_TABLE("incremental_v9"), SINCE "earliest", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("archived_v9"), SINCE "20261225061640798", NULL},
+    {SCANNING_ROWS, CORPUS_TABLE("cdc_v9"), CDC, "op <> 'i'"},
+    {SCANNING_ROWS, CORPUS_TABLE("cdc_cow_before_v9"), CDC PASSES, NULL},
+    {SCANNING_COUNT, TRIPS, "", NULL},
+    {SCANNING_COUNT, TRIPS, HUDIC_OPT_LIMIT "=2", "fare > 10"},
+    {SCANNING_CHANGES, TRIPS, BEFORE PASSES SINCE "20261225093918653", "fare > 10"},
+    {SCANNING_CHANGES, CORPUS_TABLE("replaced_v9"), BEFORE SINCE "20261225061626356", NULL},
+    {SCANNING_CHANGES, CORPUS_TABLE("no_meta_fields_two_keys_v9"), SINCE "20261225060553524", NULL},
+    {SCANNING_SENT, CORPUS_TABLE("schema_renamed_v9"), "", "ts > 0"},
+    {SCANNING_WRITE, TRIPS, "", "csv"},
     {0},
 };
 
-static void *allocate(void *data, size_t size) {
-    scanning_faults *faults = data;
+static bool is_failing(const scanning_faults *faults, size_t number, size_t failing) {
+    return number == failing || (failing && number > failing && faults->keeps_failing);
+}
+
+bool scanning_may_allocate(scanning_faults *faults) {
     size_t number = ++faults->allocations;
     hudic_scan *scan = faults->scan;
+    if (faults->on_allocation) faults->on_allocation(number);
     if (scan && faults->cancelling_allocation && number >= faults->cancelling_allocation)
         hudic_scan_cancel(scan);
-    if (number == faults->failing_allocation) return NULL;
+    return !is_failing(faults, number, faults->failing_allocation);
+}
+
+static void *allocate(void *data, size_t size) {
+    scanning_faults *faults = data;
+    if (!scanning_may_allocate(faults)) return NULL;
     faults->live_bytes += size;
     return malloc(size);
 }
@@ -64,7 +95,7 @@ static void deallocate(void *data, void *memory, size_t size) {
 }
 
 static hudic_status begin_read(scanning_faults *faults, hudic_error *err) {
-    return ++faults->reads == faults->failing_read
+    return is_failing(faults, ++faults->reads, faults->failing_read)
                ? HUDIC_FAIL(err, HUDIC_IO, "the disk is on fire")
                : HUDIC_OK;
 }
@@ -109,7 +140,9 @@ static hudic_status read_file(void *data, const char *path, uint64_t offset, siz
 
 static hudic_options *make_options(const char *own, const char *extra, scanning_faults *faults) {
     hudic_allocator allocator = {sizeof allocator, faults, allocate, deallocate};
-    hudic_storage storage = {sizeof storage, faults, 0, list_folder, file_size, read_file, NULL};
+    size_t concurrency = faults->is_remote ? 3 : 0;
+    hudic_storage storage = {sizeof storage, faults,    concurrency, list_folder,
+                             file_size,      read_file, NULL};
     hudic_options *options;
     char text[512], *rest = text;
     (void)snprintf(text, sizeof text, "%s %s", own, extra);
@@ -158,8 +191,83 @@ static hudic_status drain(hudic_scan *scan, scanning_faults *faults, scanning_di
         scanning_digest_batch(&schema, &batch, out);
     }
     schema.release(&schema);
+    return status;
+}
+
+static int digest_bytes(void *data, const void *bytes, size_t size) {
+    scanning_digest *digest = data;
+    digest->rows += size;
+    for (const uint8_t *byte = bytes; size--; byte++)
+        digest->sum += (uint64_t)*byte * *byte;
+    return 0;
+}
+
+static hudic_status digest_text(hudic_status status, char **text, scanning_digest *out) {
+    if (status != HUDIC_OK) return status;
+    digest_bytes(out, *text, strlen(*text));
+    hudic_free(*text);
+    return HUDIC_OK;
+}
+
+static hudic_status describe(const hudic_table *table, const hudic_query *asked,
+                             scanning_digest *out, hudic_error *err) {
+    static const char *const topics[] = {"info", "schema", "timeline", "partitions", "files"};
+    char *json;
+    for (size_t i = 0; i < HUDIC_COUNT_OF(topics); i++)
+        HUDIC_TRY(digest_text(hudic_table_describe(table, topics[i], &json, err), &json, out));
+    hudic_scan *scan;
+    HUDIC_TRY(hudic_table_scan(table, asked, &scan, err));
+    hudic_status status = digest_text(hudic_scan_describe(scan, &json, err), &json, out);
+    hudic_scan_release(scan);
+    HUDIC_TRY(status);
+    return digest_text(hudic_table_why(table, asked->filter, NULL, &json, err), &json, out);
+}
+
+static hudic_status scan_sent_plan(const hudic_table *table, const hudic_options *options,
+                                   const hudic_query *asked, hudic_scan **out, hudic_error *err) {
+    hudic_plan *plan;
+    uint8_t *bytes;
+    size_t size;
+    HUDIC_TRY(hudic_table_plan(table, asked, &plan, err));
+    hudic_status status = hudic_plan_serialize(plan, &(size_t){0}, 1, &bytes, &size, err);
+    hudic_plan_release(plan);
+    HUDIC_TRY(status);
+    status = hudic_plan_deserialize(bytes, size, options, &plan, err);
+    hudic_free(bytes);
+    if (status == HUDIC_OK) status = hudic_plan_scan(plan, asked, out, err);
+    hudic_plan_release(plan);
+    return status;
+}
+
+static hudic_status prepare(const scanning_case *query, const hudic_table *table,
+                            const hudic_options *options, const hudic_filter *filter,
+                            hudic_scan **scan, scanning_digest *out, hudic_error *err) {
+    static const char *const no_columns[] = {NULL};
+    hudic_query asked = {.struct_size = sizeof asked,
+                         .columns = query->action == SCANNING_COUNT ? no_columns : NULL,
+                         .filter = filter};
+    switch (query->action) {
+    case SCANNING_CHANGES: return hudic_table_changes(table, &asked, NULL, scan, err);
+    case SCANNING_SENT: return scan_sent_plan(table, options, &asked, scan, err);
+    case SCANNING_DESCRIBE:
+        HUDIC_TRY(describe(table, &asked, out, err));
+        return hudic_table_verify(table, NULL, scan, err);
+    default: return hudic_table_scan(table, &asked, scan, err);
+    }
+}
+
+static hudic_status consume(const scanning_case *query, hudic_scan *scan, scanning_faults *faults,
+                            scanning_digest *out, hudic_error *err) {
+    faults->allocations_to_prepare = faults->allocations;
+    faults->scan = scan;
+    hudic_sink sink = {sizeof sink, out, digest_bytes};
+    hudic_status status = query->action == SCANNING_WRITE
+                              ? hudic_scan_write(scan, query->argument, &sink, err)
+                              : drain(scan, faults, out, err);
     faults->statistics.struct_size = sizeof faults->statistics;
     hudic_scan_get_statistics(scan, &faults->statistics);
+    if (status == HUDIC_OK && query->action == SCANNING_DESCRIBE && faults->statistics.rows)
+        return HUDIC_FAIL(err, HUDIC_IO, "the verification reports a file that it cannot read");
     return status;
 }
 
@@ -170,22 +278,31 @@ hudic_status scanning_run(const scanning_case *query, const char *extra, scannin
     hudic_table *table = NULL;
     hudic_scan *scan = NULL;
     *out = (scanning_digest){0};
-    if (query->where) assert_int_equal(hudic_filter_parse(query->where, &filter, NULL), HUDIC_OK);
-    hudic_query asked = {.struct_size = sizeof asked, .filter = filter};
+    if (query->argument && query->action != SCANNING_WRITE)
+        assert_int_equal(hudic_filter_parse(query->argument, &filter, NULL), HUDIC_OK);
     hudic_status status = hudic_table_open(query->table, options, &table, err);
-    if (status == HUDIC_OK)
-        status = hudic_options_get(options, HUDIC_OPT_CHANGES_BEFORE)
-                     ? hudic_table_changes(table, &asked, NULL, &scan, err)
-                     : hudic_table_scan(table, &asked, &scan, err);
+    if (status == HUDIC_OK) status = prepare(query, table, options, filter, &scan, out, err);
     hudic_table_release(table);
     hudic_filter_release(filter);
     hudic_options_release(options);
-    faults->scan = scan;
-    if (status == HUDIC_OK) status = drain(scan, faults, out, err);
+    if (status == HUDIC_OK) status = consume(query, scan, faults, out, err);
     hudic_scan_release(scan);
     faults->scan = NULL;
     assert_int_equal(faults->live_bytes, 0);
     return status;
+}
+
+void scanning_expect_rows_or(hudic_status expected, const scanning_case *query, const char *extra,
+                             scanning_faults *faults, scanning_digest right) {
+    scanning_digest digest;
+    hudic_error err = {0};
+    hudic_status status = scanning_run(query, extra, faults, &digest, &err);
+    if (status == HUDIC_OK ? digest.rows == right.rows && digest.sum == right.sum
+                           : status == expected && err.status == (int32_t)status && err.message[0])
+        return;
+    fail_msg("action %d on %s with %s %s, allocation %zu, read %zu: status %d, %s", query->action,
+             query->table, query->options, extra, faults->failing_allocation, faults->failing_read,
+             status, err.message);
 }
 
 scanning_digest scanning_expect_rows(const scanning_case *query, const char *extra,
@@ -197,6 +314,10 @@ scanning_digest scanning_expect_rows(const scanning_case *query, const char *ext
     return digest;
 }
 
+bool scanning_is_full(void) {
+    return getenv("HUDIC_FULL_SWEEPS") != NULL;
+}
+
 size_t scanning_stride(size_t count, size_t trials) {
-    return getenv("HUDIC_FULL_SWEEPS") ? 1 : count / trials + 1;
+    return scanning_is_full() ? 1 : count / trials + 1;
 }

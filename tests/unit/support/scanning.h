@@ -9,11 +9,20 @@
 
 #define CORPUS_TABLE(name) TABLES name "/table"
 
+typedef enum {
+    SCANNING_ROWS,
+    SCANNING_COUNT,
+    SCANNING_CHANGES,
+    SCANNING_SENT,    /* the plan is serialized, and its copy scanned */
+    SCANNING_WRITE,   /* the digest is of the bytes, in any order */
+    SCANNING_DESCRIBE /* the table, the plan, one record and a verification */
+} scanning_action;
+
 typedef struct {
+    scanning_action action;
     const char *table;
-    const char *options; /* `key=value` pairs with blanks between them; `hudic.changes.before` asks
-                            for changes */
-    const char *where;   /* or NULL */
+    const char *options;  /* `key=value` pairs with blanks between them */
+    const char *argument; /* the filter or NULL, or the format to write */
 } scanning_case;
 
 /* Between them: every kind of rule, merger, log block and query. It ends with a NULL table. */
@@ -26,17 +35,28 @@ typedef struct {
 /* What is to go wrong. Counts start from 1; 0 is never. */
 typedef struct {
     size_t failing_allocation, failing_read;
+    bool keeps_failing;           /* all later allocations or reads fail too */
     size_t cancelling_allocation; /* the scan is cancelled from within it */
     size_t last_batch;            /* the scan is released after it */
+    bool is_remote;               /* the storage asks to be read ahead */
+    void (*on_allocation)(size_t number);
 
+    size_t allocations_to_prepare; /* before there was a scan to cancel */
     atomic_size_t allocations, reads, live_bytes;
     hudic_scan *_Atomic scan;
     hudic_scan_statistics statistics;
 } scanning_faults;
 
+/* Counts an allocation, and is false if it is to fail. */
+bool scanning_may_allocate(scanning_faults *faults);
+
 /* Runs the case with `extra` options, and checks that all memory has been given back. */
 hudic_status scanning_run(const scanning_case *query, const char *extra, scanning_faults *faults,
                           scanning_digest *out, hudic_error *err);
+
+/* Fails the test unless the run gives the `right` rows, or the `expected` error. */
+void scanning_expect_rows_or(hudic_status expected, const scanning_case *query, const char *extra,
+                             scanning_faults *faults, scanning_digest right);
 
 /* The digest of a run in which nothing goes wrong. */
 scanning_digest scanning_expect_rows(const scanning_case *query, const char *extra,
@@ -46,7 +66,10 @@ scanning_digest scanning_expect_rows(const scanning_case *query, const char *ext
 void scanning_digest_batch(const struct ArrowSchema *schema, struct ArrowArray *batch,
                            scanning_digest *digest);
 
-/* The step that visits about `trials` of `count` points; 1 if HUDIC_FULL_SWEEPS is set. */
+/* Whether HUDIC_FULL_SWEEPS is set. */
+bool scanning_is_full(void);
+
+/* The step that visits about `trials` of `count` points; 1 in a full sweep. */
 size_t scanning_stride(size_t count, size_t trials);
 
 #endif
