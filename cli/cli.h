@@ -30,7 +30,9 @@ void hudic_cli_set_error(hudic_error *err, hudic_status status, const char *form
 #define CLI_FAIL(err, status, ...) (hudic_cli_set_error((err), (status), __VA_ARGS__), (status))
 #define CLI_NO_MEMORY(err) CLI_FAIL((err), HUDIC_NO_MEMORY, "out of memory")
 
-/* Writes a line to stderr, with whatever could drive a terminal escaped. */
+/* Escapes whatever could drive a terminal. With `keeps_layout`, line ends and tabs stay. */
+void hudic_cli_put_printable(FILE *out, const char *text, size_t left, bool keeps_layout);
+/* Writes a printable line to stderr. */
 void hudic_cli_report(const char *message);
 
 /* The length of the UTF-8 character that starts the string, or 0 if none does. */

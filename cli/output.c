@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -72,14 +73,8 @@ hudic_status hudic_cli_print(cli_call *call, const char *json, FILE *out, hudic_
     return status;
 }
 
-typedef struct {
-    cli_call *call;
-    bool is_terminal;
-} standard_output;
-
 static int write_standard_output(void *data, const void *bytes, size_t size) {
-    standard_output *out = data;
-    if (out->is_terminal) hudic_cli_hide_progress();
+    cli_call *call = data;
     for (const char *rest = bytes; size;) {
         if (hudic_cli_interruption()) return EINTR;
         ssize_t written = write(STDOUT_FILENO, rest, size);
@@ -89,11 +84,26 @@ static int write_standard_output(void *data, const void *bytes, size_t size) {
         } else if (errno == EAGAIN) { /* our parent left the pipe non-blocking */
             poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
         } else if (errno != EINTR) {
-            out->call->output_closed = errno == EPIPE;
+            call->output_closed = errno == EPIPE;
             return errno;
         }
     }
     return 0;
+}
+
+/* CSV has no escapes, so its values would reach the terminal as they are. */
+static int write_terminal(void *data, const void *bytes, size_t size) {
+    char *shown = NULL;
+    size_t shown_size = 0;
+    FILE *text = open_memstream(&shown, &shown_size);
+    if (!text) return ENOMEM;
+    hudic_cli_put_printable(text, bytes, size, true);
+    bool is_whole = !ferror(text);
+    is_whole &= fclose(text) == 0;
+    hudic_cli_hide_progress();
+    int failure = is_whole ? write_standard_output(data, shown, shown_size) : ENOMEM;
+    free(shown);
+    return failure;
 }
 
 hudic_status hudic_cli_discard_rows(hudic_scan *scan, uint64_t *rows, hudic_error *err) {
@@ -109,8 +119,8 @@ hudic_status hudic_cli_discard_rows(hudic_scan *scan, uint64_t *rows, hudic_erro
 static hudic_status encode_rows(cli_call *call, hudic_scan *scan, hudic_error *err) {
     if (output_file(call))
         return hudic_scan_write_file(scan, output_format(call), output_file(call), err);
-    standard_output out = {call, isatty(STDOUT_FILENO)};
-    hudic_sink sink = {sizeof sink, &out, write_standard_output};
+    hudic_sink sink = {sizeof sink, call,
+                       isatty(STDOUT_FILENO) ? write_terminal : write_standard_output};
     return hudic_scan_write(scan, output_format(call), &sink, err);
 }
 

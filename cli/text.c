@@ -27,13 +27,14 @@ void hudic_cli_set_error(hudic_error *err, hudic_status status, const char *form
     err->status = status;
 }
 
-static size_t decode(const char *text, uint32_t *code) {
+static size_t decode(const char *text, size_t left, uint32_t *code) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     const uint8_t *bytes = (const uint8_t *)text;
     *code = bytes[0];
     if (bytes[0] < 0x80) return 1;
     if (bytes[0] < 0xc0 || bytes[0] > 0xf4) return 0;
     size_t size = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+    if (size > left) return 0;
     *code &= 0x7fu >> size;
     for (size_t i = 1; i < size; i++) {
         if ((bytes[i] & 0xc0) != 0x80) return 0;
@@ -45,7 +46,7 @@ static size_t decode(const char *text, uint32_t *code) {
 
 size_t hudic_cli_character_size(const char *text) {
     uint32_t code;
-    return decode(text, &code);
+    return decode(text, SIZE_MAX, &code);
 }
 
 static bool drives_terminal(uint32_t code) {
@@ -53,17 +54,26 @@ static bool drives_terminal(uint32_t code) {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || reorders;
 }
 
+static bool is_layout(const char *text, size_t left) {
+    return *text == '\n' || *text == '\t' || (*text == '\r' && left > 1 && text[1] == '\n');
+}
+
+void hudic_cli_put_printable(FILE *out, const char *text, size_t left, bool keeps_layout) {
+    while (left) {
+        uint32_t code;
+        size_t size = decode(text, left, &code);
+        if (size && (!drives_terminal(code) || (keeps_layout && is_layout(text, left))))
+            fwrite(text, 1, size, out);
+        else
+            fprintf(out, size > 1 ? "\\u%04x" : "\\x%02x", size ? code : (uint8_t)*text);
+        text += size ? size : 1;
+        left -= size ? size : 1;
+    }
+}
+
 void hudic_cli_report(const char *message) {
     fputs("hudic: ", stderr);
-    while (*message) {
-        uint32_t code;
-        size_t size = decode(message, &code);
-        if (size && !drives_terminal(code))
-            fwrite(message, 1, size, stderr);
-        else
-            fprintf(stderr, size > 1 ? "\\u%04x" : "\\x%02x", size ? code : (uint8_t)*message);
-        message += size ? size : 1;
-    }
+    hudic_cli_put_printable(stderr, message, strlen(message), false);
     fputc('\n', stderr);
 }
 

@@ -1,8 +1,13 @@
 """Run the command, and compare its rows with Spark's."""
 
+import contextlib
+import fcntl
 import json
 import os
+import pty
+import struct
 import subprocess
+import termios
 from pathlib import Path
 
 import pyarrow as pa
@@ -65,3 +70,26 @@ def assert_same_rows(got, expected, ignore=()):
     """Columns are matched by name, and rows in any order."""
     problem = conform.difference(conform.Case("", None, [], expected, list(ignore)), got)
     assert problem is None, problem
+
+
+def open_terminal(columns):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    return ours, theirs
+
+
+def read_terminal(ours, until=None):
+    shown = b""
+    with contextlib.suppress(OSError):  # how a terminal tells of its end
+        while not (until and until in shown):
+            shown += os.read(ours, 1 << 16)
+    return shown.decode()
+
+
+def on_terminal(*arguments, columns=80):
+    ours, theirs = open_terminal(columns)
+    with subprocess.Popen([HUDIC, *arguments], stdout=theirs, stderr=theirs, env={"TERM": "dumb"}) as process:
+        os.close(theirs)
+        shown = read_terminal(ours)
+    os.close(ours)
+    return process.returncode, shown

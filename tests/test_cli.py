@@ -2,23 +2,33 @@
 
 import contextlib
 import csv
-import fcntl
 import io
 import json
 import os
-import pty
 import re
 import resource
 import signal
-import struct
 import subprocess
-import termios
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from harness import HUDIC, ROOT, answer, assert_same_rows, describe, failure, output, run, scan, statistics
+from harness import (
+    HUDIC,
+    ROOT,
+    answer,
+    assert_same_rows,
+    describe,
+    failure,
+    on_terminal,
+    open_terminal,
+    output,
+    read_terminal,
+    run,
+    scan,
+    statistics,
+)
 
 TRIPS = ROOT / "examples" / "trips"
 TRIP_ROWS = {
@@ -271,29 +281,6 @@ def test_a_signal_ends_the_scan_quietly(large, number):
 
 
 # Terminals
-
-
-def open_terminal(columns):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
-    return ours, theirs
-
-
-def read_terminal(ours, until=None):
-    shown = b""
-    with contextlib.suppress(OSError):  # how a terminal tells of its end
-        while not (until and until in shown):
-            shown += os.read(ours, 1 << 16)
-    return shown.decode()
-
-
-def on_terminal(*arguments, columns=80):
-    ours, theirs = open_terminal(columns)
-    with subprocess.Popen([HUDIC, *arguments], stdout=theirs, stderr=theirs, env={"TERM": "dumb"}) as process:
-        os.close(theirs)
-        shown = read_terminal(ours)
-    os.close(ours)
-    return process.returncode, shown
 
 
 @pytest.mark.parametrize("columns", [40, 80])

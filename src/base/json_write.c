@@ -16,7 +16,7 @@ static size_t quote_character(hudic_buffer *out, const uint8_t *in, size_t left)
         hudic_buffer_append_text(out, "\xef\xbf\xbd");
     } else if (simple) {
         hudic_buffer_append(out, (char[]){'\\', escapes[simple - meanings]}, 2);
-    } else if (code_point < 0xa0) {
+    } else if (hudic_drives_terminal(code_point)) {
         hudic_buffer_printf(out, "\\u%04" PRIx32, code_point);
     } else {
         hudic_buffer_append(out, in, length);

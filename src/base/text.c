@@ -119,7 +119,7 @@ bool hudic_is_utf8(const uint8_t *bytes, size_t size) {
     return true;
 }
 
-static bool drives_terminal(uint32_t code_point) {
+bool hudic_drives_terminal(uint32_t code_point) {
     return code_point < 0x20 || (code_point >= 0x7f && code_point < 0xa0) ||
            (code_point >= 0x2028 && code_point <= 0x202e) ||
            (code_point >= 0x2066 && code_point <= 0x2069);
@@ -130,7 +130,7 @@ size_t hudic_printable_next(hudic_cursor *text, char out[HUDIC_PRINTABLE_MAX]) {
     const uint8_t *start = text->pos;
     size_t length = hudic_utf8_decode(start, hudic_cursor_left(text), &code_point);
     text->pos += length ? length : 1;
-    if (length && !drives_terminal(code_point)) {
+    if (length && !hudic_drives_terminal(code_point)) {
         memcpy(out, start, length);
         return length;
     }

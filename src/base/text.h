@@ -23,6 +23,9 @@ bool hudic_is_utf8(const uint8_t *bytes, size_t size);
 size_t hudic_utf8_decode(const uint8_t *bytes, size_t size, uint32_t *code_point);
 size_t hudic_utf8_encode(uint32_t code_point, uint8_t out[4]);
 
+/* Controls, line separators, and the characters that override the direction of text. */
+bool hudic_drives_terminal(uint32_t code_point);
+
 /* Writes the first character of `text` so that it cannot drive a terminal, and moves past it:
  * controls, direction overrides and invalid bytes become escapes. Returns the size written. */
 #define HUDIC_PRINTABLE_MAX 8

@@ -126,7 +126,9 @@ hudic_status hudic_partitioning_value(hudic_context *ctx, const hudic_partitioni
             if (text[i] == '/') text[i] = '-';
     }
     value.data = (const uint8_t *)text;
-    hudic_status status = hudic_type_is_nested(out->field->type)
+    bool is_text = hudic_is_utf8(value.data, value.size);
+    hudic_status status = hudic_type_is_nested(out->field->type) ||
+                                  (out->field->type == HUDIC_TYPE_STRING && !is_text)
                               ? HUDIC_INVALID
                               : hudic_column_append_parsed(ctx, out, value, err);
     hudic_free(text);

@@ -32,10 +32,11 @@ static void close_jsonl(hudic_writer *writer) {
     hudic_free(all->starts);
 }
 
-/* The text of a column is valid UTF-8, in which 0xc2 starts the controls beyond ASCII. */
+/* The text of a column is valid UTF-8, in which 0xc2 starts the controls beyond ASCII, and 0xe2 the
+ * direction overrides. */
 static inline hudic_lanes may_need_escape(hudic_lanes bytes) {
     return ((bytes & ~0x1f) == 0) | (bytes == '"') | (bytes == '\\') | (bytes == 0x7f) |
-           (bytes == (int8_t)0xc2);
+           ((bytes & ~0x20) == (int8_t)0xc2);
 }
 
 static inline hudic_lanes nothing(hudic_lanes bytes) {
