@@ -4,6 +4,7 @@
 #include <libdeflate.h>
 #include <lz4.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 #ifdef HUDIC_HAVE_ISAL
 #include <isa-l/igzip_lib.h>
 #endif
@@ -191,6 +192,21 @@ static hudic_status expand_brotli(hudic_bytes in, size_t size, hudic_buffer *out
     return status;
 }
 
+/* 64 KiB of zstd could hold 2 GiB, so an unlikely size is believed only as the data outgrows less.
+ */
+static hudic_status test_zstd_claim(ZSTD_DCtx *state, hudic_bytes in, size_t size,
+                                    hudic_buffer *out, hudic_error *err) {
+    enum { LIKELY_RATIO = 256, LIKELY_SIZE = 16 << 20 };
+    for (size_t room = HUDIC_MAX(in.size * LIKELY_RATIO, LIKELY_SIZE); room < size / 2; room *= 4) {
+        uint8_t *to = hudic_buffer_reserve(out, room);
+        if (!to) return hudic_no_memory(out->ctx, err);
+        size_t result = ZSTD_decompressDCtx(state, to, room, in.data, in.size);
+        if (ZSTD_getErrorCode(result) != ZSTD_error_dstSize_tooSmall)
+            return damaged(HUDIC_CODEC_ZSTD, size, err);
+    }
+    return HUDIC_OK;
+}
+
 hudic_status hudic_decompress_append(hudic_scratch *scratch, hudic_codec codec, hudic_bytes in,
                                      size_t size, bool verified, hudic_buffer *out,
                                      hudic_error *err) {
@@ -199,6 +215,8 @@ hudic_status hudic_decompress_append(hudic_scratch *scratch, hudic_codec codec, 
     if (codec == HUDIC_CODEC_BROTLI && in.size) return expand_brotli(in, size, out, err);
     if (size > in.size * CODECS[codec].best_ratio) return damaged(codec, size, err);
     HUDIC_TRY(prepare(scratch, codec, err));
+    if (codec == HUDIC_CODEC_ZSTD)
+        HUDIC_TRY(test_zstd_claim(scratch->decompressors->zstd, in, size, out, err));
     uint8_t *to = hudic_buffer_reserve(out, size);
     if (!to) return hudic_no_memory(out->ctx, err);
     if (in.size && !expand(scratch->decompressors, codec, in, verified, to, size))

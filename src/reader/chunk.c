@@ -18,6 +18,11 @@ static hudic_status read_positions(const hudic_pass *pass, const hudic_source *b
                                    hudic_column *out, hudic_error *err) {
     hudic_context *ctx = pass->slice->reading->ctx;
     out->field = hudic_field_of(HUDIC_TYPE_INT64);
+    /* The count of a Parquet block is still a claim, and a few bytes of runs could fill it. */
+    if (block->parquet && count > pass->slice->base.rows)
+        return HUDIC_FAIL(err, HUDIC_CORRUPT,
+                          "it changes %zu rows of %s, which has %zu" WITHOUT_POSITIONS, count,
+                          pass->slice->base.path, pass->slice->base.rows);
     HUDIC_TRY(hudic_log_positions(ctx, block->block, count, out, err));
     if (out->length != count)
         return HUDIC_FAIL(err, HUDIC_CORRUPT,

@@ -79,7 +79,9 @@ hudic_status hudic_pq_header_read(const hudic_parquet *parquet, const hudic_pq_c
         }
     }
     out->stored.offset = hudic_thrift_offset(&t);
-    if (!is_sound(out, parquet->footer.offset))
+    if (out->size > INT32_MAX && out->size != UINT64_MAX)
+        hudic_thrift_fail(&t, HUDIC_TOO_LARGE, "it passes the limit of 2 GiB");
+    else if (!is_sound(out, parquet->footer.offset))
         hudic_thrift_fail(&t, HUDIC_CORRUPT, "its header has impossible sizes");
     return t.status;
 }
