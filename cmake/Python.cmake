@@ -19,6 +19,19 @@ set_target_properties(hudic_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFF
 
 if(SKBUILD)
   install(TARGETS hudic_python DESTINATION hudic COMPONENT python)
+  # scripts/make-wheel sets this, since it goes on to copy the libraries in. libcurl stays outside.
+  if(HUDIC_NOTICES)
+    list(FILTER HUDIC_PACKAGES EXCLUDE REGEX "^libcurl")
+    foreach(package ${HUDIC_PACKAGES})
+      if(NOT EXISTS ${HUDIC_NOTICES}/${package}/copyright)
+        message(FATAL_ERROR "The wheel needs the licence ${HUDIC_NOTICES}/${package}/copyright. "
+                            "HUDIC_NOTICES in the environment can name another folder.")
+      endif()
+      get_filename_component(notice ${HUDIC_NOTICES}/${package}/copyright REALPATH)
+      string(REGEX REPLACE "-dev$" ".txt" name ${package})
+      install(FILES ${notice} DESTINATION ${SKBUILD_METADATA_DIR}/licenses RENAME ${name} COMPONENT python)
+    endforeach()
+  endif()
 else()
   file(GLOB python_files LIST_DIRECTORIES false CONFIGURE_DEPENDS python/hudic/*)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python/hudic)

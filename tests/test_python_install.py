@@ -82,6 +82,9 @@ def test_from_the_wheel(tmp_path):
     loaded = re.findall(r"(lib[\w+]+)\S* => (\S+)", call("ldd", packages / "hudic" / "_native.abi3.so", cwd=tmp_path))
     of_the_system = {name for name, path in loaded if not path.startswith(str(packages))}
     assert "libc" in of_the_system <= {"libc", "libm", "libdl", "libpthread", "libstdc++", "libgcc_s"}
+    notices = {file.stem: file.read_text() for file in packages.glob("hudic-*.dist-info/licenses/lib*.txt")}
+    for library in {name for name, _ in loaded} - of_the_system | {"libxxhash"}:
+        assert any(library.startswith(name) and "Copyright" in text for name, text in notices.items()), library
 
 
 def test_a_missing_system_package_is_named(tmp_path):
