@@ -1,6 +1,7 @@
 """Plain Parquet files read as pyarrow reads them, and bad ones are refused."""
 
 import decimal
+import random
 import struct
 
 import pyarrow as pa
@@ -67,6 +68,31 @@ def test_few_rows(tmp_path, every_type, rows):
 def test_large_values(tmp_path):
     table = pa.table({"text": ["x" * 3_000_000, None, "y"], "items": [list(range(50_000)), [], None]})
     assert_reads_as_pyarrow(pm.write(tmp_path / "a.parquet", table, compression="brotli"))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"write_page_index": True}, {"data_page_version": "2.0"}], ids=["walked", "indexed", "v2"]
+)
+def test_few_rows_of_large_pages(tmp_path, options):
+    """Such pages are inflated only as far as the rows are guessed to lie, which uneven values make wrong."""
+    draw, rows = random.Random(3), range(12_000)
+    table = pa.table(
+        {
+            "n": rows,
+            "even": [draw.randbytes(8).hex() for _ in rows],
+            "long_first": [draw.randbytes(100 if n % 4000 < 500 else 1).hex() for n in rows],
+            "nulls_last": [draw.random() if n % 4000 < 2500 else None for n in rows],
+            "nested": [{"a": draw.random(), "b": [n] * (n % 3)} if n % 7 else None for n in rows],
+        }
+    )
+    pages = {"data_page_size": 1, "write_batch_size": 4000, "write_page_checksum": True}
+    path = tmp_path / "a.parquet"
+    pq.write_table(table, path, compression="gzip", use_dictionary=False, **pages | options)
+    edges = [[0], [499, 4000], [3499, 3999, 11_999], [10, 1010, 2010, 3010, 4010, 5010]]
+    for wanted in edges + [sorted(draw.sample(rows, count)) for count in (1, 2, 3, 4, 6, 9)]:
+        for batch in (500, 20_000):
+            flags = ["--where", f"n in ({str(wanted)[1:-1]})", "--set", f"hoodie.read.stream.batch_size={batch}"]
+            assert scan(path, *flags, "--threads", "1").to_pylist() == table.take(wanted).to_pylist(), wanted
 
 
 def a_list(child):

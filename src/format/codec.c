@@ -61,34 +61,45 @@ static hudic_status prepare(hudic_scratch *scratch, hudic_codec codec, hudic_err
     return HUDIC_FAIL(err, HUDIC_NO_MEMORY, "out of memory");
 }
 
+#ifdef HUDIC_HAVE_ISAL
+static int inflate_with_isal(struct inflate_state *state, hudic_bytes in, uint8_t *out,
+                             size_t room) {
+    isal_inflate_init(state);
+    state->next_in = (uint8_t *)in.data;
+    state->avail_in = (uint32_t)in.size;
+    state->next_out = out;
+    state->avail_out = (uint32_t)room;
+    return isal_inflate_stateless(state);
+}
+#endif
+
 static bool inflate_raw(struct hudic_decompressors *all, hudic_bytes in, uint8_t *out,
                         size_t size) {
 #ifdef HUDIC_HAVE_ISAL
     /* ISA-L is faster on data with many matches, such as keys, and slower on data that is mostly
      * literals, such as floats. Its tables also take longer to build. */
-    if (in.size >= 8192 && size * 5 >= in.size * 8) {
-        struct inflate_state *state = &all->isal;
-        isal_inflate_init(state);
-        state->next_in = (uint8_t *)in.data;
-        state->avail_in = (uint32_t)in.size;
-        state->next_out = out;
-        state->avail_out = (uint32_t)size;
-        return isal_inflate_stateless(state) == ISAL_DECOMP_OK && state->avail_out == 0;
-    }
+    if (in.size >= 8192 && size * 5 >= in.size * 8)
+        return inflate_with_isal(&all->isal, in, out, size) == ISAL_DECOMP_OK &&
+               all->isal.avail_out == 0;
 #endif
     return libdeflate_deflate_decompress(all->deflate, in.data, in.size, out, size, NULL) ==
            LIBDEFLATE_SUCCESS;
 }
 
-/* The usual gzip data: one member, without optional header fields. */
-static bool inflate_lone_member(struct hudic_decompressors *all, hudic_bytes in, bool verified,
-                                uint8_t *out, size_t size) {
+/* The deflate stream of the usual gzip data: one member, without optional header fields. */
+static bool find_lone_stream(hudic_bytes in, hudic_bytes *stream) {
     enum { HEADER = 10, TRAILER = 8 };
     if (in.size < HEADER + TRAILER || memcmp(in.data, "\x1f\x8b\x08\x00", 4) != 0) return false;
-    const uint8_t *trailer = in.data + in.size - TRAILER;
-    return hudic_load_le32(trailer + 4) == size &&
-           inflate_raw(all, (hudic_bytes){in.data + HEADER, in.size - HEADER - TRAILER}, out,
-                       size) &&
+    *stream = (hudic_bytes){in.data + HEADER, in.size - HEADER - TRAILER};
+    return true;
+}
+
+static bool inflate_lone_member(struct hudic_decompressors *all, hudic_bytes in, bool verified,
+                                uint8_t *out, size_t size) {
+    hudic_bytes stream;
+    if (!find_lone_stream(in, &stream)) return false;
+    const uint8_t *trailer = stream.data + stream.size;
+    return hudic_load_le32(trailer + 4) == size && inflate_raw(all, stream, out, size) &&
            (verified || libdeflate_crc32(0, out, size) == hudic_load_le32(trailer));
 }
 
@@ -230,3 +241,34 @@ hudic_status hudic_decompress(hudic_scratch *scratch, hudic_codec codec, hudic_b
     if (!hudic_buffer_reset(out, 0)) return hudic_no_memory(out->ctx, err);
     return hudic_decompress_append(scratch, codec, in, size, false, out, err);
 }
+
+#ifdef HUDIC_HAVE_ISAL
+bool hudic_codec_stops_early(hudic_codec codec) {
+    return codec == HUDIC_CODEC_GZIP;
+}
+
+hudic_status hudic_decompress_front(hudic_scratch *scratch, hudic_bytes in, size_t most,
+                                    hudic_buffer *out, hudic_error *err) {
+    hudic_bytes stream;
+    if (most > INT32_MAX || in.size > INT32_MAX || !find_lone_stream(in, &stream)) return HUDIC_OK;
+    most = HUDIC_MIN(most, stream.size * CODECS[HUDIC_CODEC_GZIP].best_ratio);
+    HUDIC_TRY(prepare(scratch, HUDIC_CODEC_GZIP, err));
+    uint8_t *to = hudic_buffer_reserve(out, most);
+    if (!to) return hudic_no_memory(out->ctx, err);
+    struct inflate_state *state = &scratch->decompressors->isal;
+    if (inflate_with_isal(state, stream, to, most) == ISAL_OUT_OVERFLOW)
+        out->size += most - state->avail_out;
+    return HUDIC_OK;
+}
+#else
+bool hudic_codec_stops_early(hudic_codec codec) {
+    (void)codec;
+    return false;
+}
+
+hudic_status hudic_decompress_front(hudic_scratch *scratch, hudic_bytes in, size_t most,
+                                    hudic_buffer *out, hudic_error *err) {
+    (void)scratch, (void)in, (void)most, (void)out, (void)err;
+    return HUDIC_OK;
+}
+#endif

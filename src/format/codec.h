@@ -39,4 +39,13 @@ hudic_status hudic_decompress_append(hudic_scratch *scratch, hudic_codec codec, 
                                      size_t size, bool verified, hudic_buffer *out,
                                      hudic_error *err);
 
+/* Whether the codec can stop before the end of its data, at a gain. */
+bool hudic_codec_stops_early(hudic_codec codec);
+
+/* For such a codec: appends up to the first `most` bytes of what `in` holds. Nothing is checked, so
+ * a checksum over `in` must have held. Data that is unusual or damaged gives fewer bytes, or none.
+ */
+hudic_status hudic_decompress_front(hudic_scratch *scratch, hudic_bytes in, size_t most,
+                                    hudic_buffer *out, hudic_error *err);
+
 #endif

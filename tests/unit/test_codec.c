@@ -143,6 +143,27 @@ static void test_gzip_checksum_counts_unless_verified(void **state) {
     assert_int_equal(expand(HUDIC_CODEC_GZIP, size, SIZE, true), HUDIC_OK);
 }
 
+static void test_front_is_the_start_of_the_whole(void **state) {
+    (void)state;
+    hudic_context *ctx = hudic_context_create(NULL, 16 << 20);
+    hudic_scratch scratch = hudic_scratch_for(ctx);
+    hudic_buffer out = {.ctx = ctx};
+    hudic_bytes in = {packed, as_gzip()};
+    for (size_t most = 1; most < SIZE; most += most < 300 ? 1 : 499) {
+        out.size = 0;
+        assert_int_equal(hudic_decompress_front(&scratch, in, most, &out, NULL), HUDIC_OK);
+        assert_in_range(out.size, hudic_codec_stops_early(HUDIC_CODEC_GZIP) ? most / 2 : 0, most);
+        if (out.size) assert_memory_equal(out.data, plain, out.size);
+    }
+    out.size = 0;
+    in.size = as_zlib();
+    assert_int_equal(hudic_decompress_front(&scratch, in, 100, &out, NULL), HUDIC_OK);
+    assert_int_equal(out.size, 0);
+    hudic_buffer_release(&out);
+    hudic_scratch_release(&scratch);
+    hudic_context_release(ctx);
+}
+
 int main(void) {
     /* Hexadecimal digits shrink about as much as keys do. */
     uint32_t seed = 1;
@@ -153,6 +174,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_only_the_true_size_is_accepted),
         cmocka_unit_test(test_gzip_checksum_counts_unless_verified),
+        cmocka_unit_test(test_front_is_the_start_of_the_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -70,10 +70,10 @@ static hudic_status skip_flat_rows(hudic_pq_leaf *leaf, size_t count, hudic_erro
 static hudic_status next_flat(hudic_pq_leaf *leaf, hudic_scratch *scratch, hudic_selection *rest,
                               hudic_pq_block *block, hudic_error *err) {
     uint64_t first = hudic_pq_selected_row(rest, 0);
-    HUDIC_TRY(hudic_pq_leaf_seek(leaf, scratch, first, err));
+    HUDIC_TRY(hudic_pq_leaf_seek(leaf, scratch, rest, err));
     if (first > leaf->row) HUDIC_TRY(skip_flat_rows(leaf, first - leaf->row, err));
     hudic_selection taken =
-        hudic_pq_rows_before(rest, HUDIC_MIN(first + HUDIC_PQ_BLOCK, leaf->page.end_row));
+        hudic_pq_rows_before(rest, HUDIC_MIN(first + HUDIC_PQ_BLOCK, leaf->page.ready_row));
     leaf->row = hudic_pq_selected_row(&taken, taken.count - 1) + 1;
     size_t span = leaf->row - first;
     block->count = taken.count;
@@ -125,8 +125,7 @@ static hudic_status next_repeated(hudic_pq_leaf *leaf, hudic_scratch *scratch,
                                   hudic_pq_progress *progress, hudic_pq_block *block,
                                   hudic_error *err) {
     if (!progress->in_row)
-        HUDIC_TRY(
-            hudic_pq_leaf_seek(leaf, scratch, hudic_pq_selected_row(&progress->rest, 0), err));
+        HUDIC_TRY(hudic_pq_leaf_seek(leaf, scratch, &progress->rest, err));
     else if (!leaf->entries_left)
         HUDIC_TRY(hudic_pq_leaf_turn_page(leaf, scratch, err));
 

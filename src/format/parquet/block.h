@@ -25,10 +25,6 @@ static inline bool hudic_pq_is_done(const hudic_pq_progress *progress) {
     return !progress->rest.count && !progress->in_row;
 }
 
-static inline uint64_t hudic_pq_selected_row(const hudic_selection *selection, size_t index) {
-    return selection->first + (selection->rows ? selection->rows[index] : index);
-}
-
 /* Splits off the selected rows before `end`. */
 hudic_selection hudic_pq_rows_before(hudic_selection *selection, uint64_t end);
 

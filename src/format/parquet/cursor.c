@@ -148,7 +148,7 @@ static hudic_status test_pages(hudic_parquet_cursor *cursor, hudic_scratch *scra
     hudic_pq_leaf *leaf = cursor->leaves;
     while (rest.count) {
         if (cursor->node->children) return test_rows(cursor, scratch, &rest, test, passes, err);
-        HUDIC_TRY(hudic_pq_leaf_seek(leaf, scratch, hudic_pq_selected_row(&rest, 0), err));
+        HUDIC_TRY(hudic_pq_leaf_seek(leaf, scratch, &rest, err));
         hudic_selection in_page = hudic_pq_rows_before(&rest, leaf->page.end_row);
         if (leaf->values.encoding == HUDIC_PQ_RLE_DICTIONARY)
             HUDIC_TRY(look_up_rows(leaf, scratch, &in_page, test, passes, err));

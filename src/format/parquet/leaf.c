@@ -4,6 +4,8 @@
 
 #define AT_PAGE "page at offset %" PRIu64
 
+enum { FEW_ROWS = 4, SMALLEST_CUT_PAGE = 16 << 10 };
+
 void hudic_pq_leaf_init(hudic_pq_leaf *leaf, hudic_context *ctx, hudic_parquet *parquet,
                         const hudic_pq_node *node) {
     leaf->ctx = leaf->buffer.ctx = leaf->values.previous.ctx = ctx;
@@ -15,7 +17,7 @@ void hudic_pq_leaf_init(hudic_pq_leaf *leaf, hudic_context *ctx, hudic_parquet *
 void hudic_pq_leaf_forget_page(hudic_pq_leaf *leaf) {
     hudic_free(leaf->kept);
     leaf->kept = NULL;
-    leaf->page.first_row = leaf->page.end_row = 0;
+    leaf->page.first_row = leaf->page.ready_row = leaf->page.end_row = 0;
     if (leaf->values.previous.failed) hudic_buffer_release(&leaf->values.previous);
 }
 
@@ -99,7 +101,7 @@ static hudic_status load_dictionary(hudic_pq_leaf *leaf, hudic_scratch *scratch,
         return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "only the plain encoding is supported");
     uint8_t *kept;
     hudic_bytes content;
-    hudic_status status = hudic_pq_page_read(leaf->parquet, leaf->chunk, &header, scratch,
+    hudic_status status = hudic_pq_page_read(leaf->parquet, leaf->chunk, &header, SIZE_MAX, scratch,
                                              &scratch->work, &kept, &content, err);
     if (status == HUDIC_OK) status = decode_dictionary(leaf, header.entries, content, err);
     if (status != HUDIC_OK) hudic_column_release(&leaf->dictionary);
@@ -139,28 +141,80 @@ static bool count_rows(const hudic_pq_page *page, bool must_begin_row, size_t *r
     return !(must_begin_row && first) && hudic_rle_tally(&levels, page->entries, 0, rows);
 }
 
-static hudic_status load_page(hudic_pq_leaf *leaf, hudic_scratch *scratch,
-                              const hudic_pq_header *header, uint64_t first_row, hudic_error *err) {
-    hudic_pq_leaf_forget_page(leaf);
-    HUDIC_TRY(hudic_check_cancelled(leaf->ctx, err));
-    hudic_bytes bytes;
-    HUDIC_TRY(hudic_pq_page_read(leaf->parquet, leaf->chunk, header, scratch, &leaf->buffer,
-                                 &leaf->kept, &bytes, err));
+static bool split_page(hudic_pq_leaf *leaf, const hudic_pq_header *header, hudic_bytes bytes) {
     hudic_cursor content = {bytes.data, bytes.data + bytes.size};
     hudic_pq_page *page = &leaf->page;
     page->entries = header->entries;
+    page->size = header->size;
     page->encoding = header->encoding;
-    size_t rows;
     bool ok = split_levels(header, leaf->node->repetition, header->repetition_encoding,
                            header->repetition_size, &content, &page->repetitions) &&
               split_levels(header, leaf->node->defined, header->definition_encoding,
-                           header->definition_size, &content, &page->definitions) &&
-              count_rows(page, has_index(leaf) || first_row == leaf->group->first_row, &rows);
+                           header->definition_size, &content, &page->definitions);
+    page->values = (hudic_bytes){content.pos, hudic_cursor_left(&content)};
+    return ok;
+}
+
+/* Where a few rows are wanted, as in a lookup, a page need be inflated only up to the last of them.
+ * Gives how many of its entries that is. Later calls may want more, so this stops once it loses. */
+static size_t entries_to_inflate(const hudic_pq_leaf *leaf, const hudic_pq_header *header,
+                                 uint64_t first_row, const hudic_selection *wanted) {
+    if (!wanted || wanted->count > FEW_ROWS || leaf->spared < 0 || leaf->node->repetition ||
+        header->encoding != HUDIC_PQ_PLAIN || header->size < SMALLEST_CUT_PAGE)
+        return header->entries;
+    size_t entries = 0;
+    for (size_t i = 0; i < wanted->count; i++) {
+        uint64_t entry = hudic_pq_selected_row(wanted, i) - first_row;
+        if (entry < header->entries) entries = entry + 1;
+    }
+    return entries && entries <= header->entries / 8 * 7 ? entries : header->entries;
+}
+
+static bool holds_entries(const hudic_pq_leaf *leaf, size_t entries) {
+    hudic_rle levels = leaf->page.definitions;
+    hudic_pq_values values = {.leaf = leaf->node};
+    size_t stored;
+    return hudic_rle_tally(&levels, entries, leaf->node->defined, &stored) &&
+           hudic_pq_values_start(&values, HUDIC_PQ_PLAIN, leaf->page.values, NULL) == HUDIC_OK &&
+           hudic_pq_values_skip(&values, stored, NULL) == HUDIC_OK;
+}
+
+/* Inflates at least `*entries` of the page, and tells how many. */
+static hudic_status read_page(hudic_pq_leaf *leaf, hudic_scratch *scratch,
+                              const hudic_pq_header *header, size_t *entries, hudic_error *err) {
+    size_t enough = SIZE_MAX;
+    if (*entries < header->entries) /* with a margin for the levels, and for uneven values */
+        enough =
+            header->size * *entries / header->entries + header->size / 32 + header->entries / 4;
+    hudic_bytes bytes;
+    HUDIC_TRY(hudic_pq_page_read(leaf->parquet, leaf->chunk, header, enough, scratch, &leaf->buffer,
+                                 &leaf->kept, &bytes, err));
+    if (bytes.size == header->size) {
+        *entries = header->entries;
+        return hudic_pq_levels_decoded(split_page(leaf, header, bytes), err);
+    }
+    leaf->spared += (int64_t)header->size - (int64_t)bytes.size;
+    if (split_page(leaf, header, bytes) && holds_entries(leaf, *entries)) return HUDIC_OK;
+    leaf->spared -= (int64_t)header->size;
+    *entries = header->entries;
+    return read_page(leaf, scratch, header, entries, err);
+}
+
+/* `wanted` NULL: all its rows are. */
+static hudic_status load_page(hudic_pq_leaf *leaf, hudic_scratch *scratch,
+                              const hudic_pq_header *header, uint64_t first_row,
+                              const hudic_selection *wanted, hudic_error *err) {
+    hudic_pq_leaf_forget_page(leaf);
+    HUDIC_TRY(hudic_check_cancelled(leaf->ctx, err));
+    hudic_pq_page *page = &leaf->page;
+    size_t rows, ready = entries_to_inflate(leaf, header, first_row, wanted);
+    HUDIC_TRY(read_page(leaf, scratch, header, &ready, err));
+    bool ok = count_rows(page, has_index(leaf) || first_row == leaf->group->first_row, &rows);
     HUDIC_TRY(hudic_pq_levels_decoded(ok, err));
     if (rows > leaf->group->end_row - first_row)
         return HUDIC_FAIL(err, HUDIC_CORRUPT, "it has more rows than its row group");
-    page->values = (hudic_bytes){content.pos, hudic_cursor_left(&content)};
     page->first_row = first_row;
+    page->ready_row = first_row + HUDIC_MIN(rows, ready);
     page->end_row = first_row + rows;
     page->next_offset = header->stored.offset + header->stored.size;
     bool is_last = page->next_offset >= chunk_end(leaf);
@@ -220,19 +274,19 @@ static size_t places_up_to(const hudic_pq_leaf *leaf, uint64_t row) {
     return low;
 }
 
-static hudic_status jump_by_index(hudic_pq_leaf *leaf, hudic_scratch *scratch, uint64_t row,
-                                  hudic_error *err) {
+static hudic_status jump_by_index(hudic_pq_leaf *leaf, hudic_scratch *scratch,
+                                  const hudic_selection *wanted, hudic_error *err) {
     if (!leaf->place_count) {
         size_t count;
         HUDIC_TRY(hudic_pq_offset_index_read(leaf->parquet, leaf->group, leaf->chunk,
                                              &scratch->input, &leaf->places, &count, err));
         leaf->place_count = count;
     }
-    size_t next = places_up_to(leaf, row);
+    size_t next = places_up_to(leaf, hudic_pq_selected_row(wanted, 0));
     hudic_pq_place place = leaf->places[next - 1];
     hudic_pq_header header;
     HUDIC_TRY(next_data_header(leaf, scratch, place, &header, err));
-    HUDIC_TRY_CTX(load_page(leaf, scratch, &header, place.first_row, err), err, AT_PAGE,
+    HUDIC_TRY_CTX(load_page(leaf, scratch, &header, place.first_row, wanted, err), err, AT_PAGE,
                   header.offset);
     bool is_last = next == leaf->place_count;
     if (leaf->page.end_row != (is_last ? leaf->group->end_row : leaf->places[next].first_row))
@@ -251,24 +305,25 @@ static hudic_pq_place nearest_place(const hudic_pq_leaf *leaf, uint64_t row) {
     return place;
 }
 
-static hudic_status find_page(hudic_pq_leaf *leaf, hudic_scratch *scratch, uint64_t row,
-                              hudic_error *err) {
+static hudic_status find_page(hudic_pq_leaf *leaf, hudic_scratch *scratch,
+                              const hudic_selection *wanted, hudic_error *err) {
+    uint64_t row = hudic_pq_selected_row(wanted, 0);
     if (!leaf->group || row < leaf->group->first_row || row >= leaf->group->end_row)
         enter_chunk_of(leaf, row);
     bool repeats = leaf->node->repetition > 0;
     hudic_pq_place place = nearest_place(leaf, row);
     if (has_index(leaf) && (leaf->place_count || (repeats && row != place.first_row)))
-        return jump_by_index(leaf, scratch, row, err);
+        return jump_by_index(leaf, scratch, wanted, err);
     for (;;) {
         hudic_pq_header header;
         HUDIC_TRY(next_data_header(leaf, scratch, place, &header, err));
         if (repeats || row - place.first_row < header.entries) {
-            HUDIC_TRY_CTX(load_page(leaf, scratch, &header, place.first_row, err), err, AT_PAGE,
-                          header.offset);
+            HUDIC_TRY_CTX(load_page(leaf, scratch, &header, place.first_row, wanted, err), err,
+                          AT_PAGE, header.offset);
             if (row < leaf->page.end_row) return HUDIC_OK;
             place.first_row = leaf->page.end_row;
         } else if (has_index(leaf)) {
-            return jump_by_index(leaf, scratch, row, err);
+            return jump_by_index(leaf, scratch, wanted, err);
         } else {
             place.first_row += header.entries;
         }
@@ -276,10 +331,13 @@ static hudic_status find_page(hudic_pq_leaf *leaf, hudic_scratch *scratch, uint6
     }
 }
 
-hudic_status hudic_pq_leaf_seek(hudic_pq_leaf *leaf, hudic_scratch *scratch, uint64_t row,
-                                hudic_error *err) {
-    if (row < leaf->page.first_row || row >= leaf->page.end_row)
-        HUDIC_TRY(find_page(leaf, scratch, row, err));
+hudic_status hudic_pq_leaf_seek(hudic_pq_leaf *leaf, hudic_scratch *scratch,
+                                const hudic_selection *wanted, hudic_error *err) {
+    const hudic_pq_page *page = &leaf->page;
+    uint64_t row = hudic_pq_selected_row(wanted, 0);
+    if (row >= page->ready_row && row < page->end_row) leaf->spared -= (int64_t)page->size;
+    if (row < page->first_row || row >= page->ready_row)
+        HUDIC_TRY(find_page(leaf, scratch, wanted, err));
     else if (row >= leaf->row)
         return HUDIC_OK;
     return rewind_page(leaf, scratch, err);
@@ -290,7 +348,7 @@ hudic_status hudic_pq_leaf_turn_page(hudic_pq_leaf *leaf, hudic_scratch *scratch
     hudic_pq_place place = {leaf->page.next_offset, leaf->page.end_row};
     hudic_pq_header header;
     HUDIC_TRY(next_data_header(leaf, scratch, place, &header, err));
-    HUDIC_TRY_CTX(load_page(leaf, scratch, &header, place.first_row, err), err, AT_PAGE,
+    HUDIC_TRY_CTX(load_page(leaf, scratch, &header, place.first_row, NULL, err), err, AT_PAGE,
                   header.offset);
     return rewind_page(leaf, scratch, err);
 }

@@ -7,9 +7,10 @@
 
 typedef struct {
     uint64_t first_row, end_row; /* the rows that begin in it; both 0 if no page is loaded */
+    uint64_t ready_row;          /* the end of those that have been inflated */
     uint64_t next_offset;
     bool row_may_go_on; /* in the next page */
-    size_t entries;
+    size_t entries, size;
     uint64_t encoding;
     hudic_rle repetitions, definitions;
     hudic_bytes values;
@@ -39,6 +40,7 @@ typedef struct {
     hudic_pq_page page;
     hudic_buffer buffer;
     uint8_t *kept;
+    int64_t spared; /* bytes not inflated by stopping early, less those then inflated twice */
 
     /* How far decoding has come in it. */
     uint64_t row; /* the next to begin */
@@ -52,9 +54,14 @@ void hudic_pq_leaf_init(hudic_pq_leaf *leaf, hudic_context *ctx, hudic_parquet *
                         const hudic_pq_node *node);
 void hudic_pq_leaf_release(hudic_pq_leaf *leaf);
 
-/* Makes the page in which `row` begins the current one, with decoding not past that row. */
-hudic_status hudic_pq_leaf_seek(hudic_pq_leaf *leaf, hudic_scratch *scratch, uint64_t row,
-                                hudic_error *err);
+static inline uint64_t hudic_pq_selected_row(const hudic_selection *selection, size_t index) {
+    return selection->first + (selection->rows ? selection->rows[index] : index);
+}
+
+/* Makes the page in which the first wanted row begins the current one, with decoding not past that
+ * row and `ready_row` beyond it. */
+hudic_status hudic_pq_leaf_seek(hudic_pq_leaf *leaf, hudic_scratch *scratch,
+                                const hudic_selection *wanted, hudic_error *err);
 /* Moves to the next page, if the current one has `row_may_go_on`. */
 hudic_status hudic_pq_leaf_turn_page(hudic_pq_leaf *leaf, hudic_scratch *scratch, hudic_error *err);
 /* Drops the current page, as must be done after any failure. */

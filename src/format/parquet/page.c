@@ -111,7 +111,7 @@ static hudic_status read_stored(const hudic_parquet *parquet, const hudic_pq_hea
     return HUDIC_OK;
 }
 
-static hudic_status inflate_page(const hudic_pq_header *header, hudic_codec codec,
+static hudic_status inflate_page(const hudic_pq_header *header, hudic_codec codec, size_t enough,
                                  hudic_bytes stored, hudic_scratch *scratch, hudic_buffer *out,
                                  hudic_error *err) {
     size_t levels = header->repetition_size + header->definition_size;
@@ -119,6 +119,9 @@ static hudic_status inflate_page(const hudic_pq_header *header, hudic_codec code
     if (!start) return hudic_no_memory(out->ctx, err);
     memcpy(start, stored.data, levels);
     hudic_bytes rest = {stored.data + levels, stored.size - levels};
+    if (levels < enough && enough < header->size && header->has_crc &&
+        hudic_codec_stops_early(codec))
+        return hudic_decompress_front(scratch, rest, enough - levels, out, err);
     return hudic_decompress_append(scratch, codec, rest, header->size - levels, header->has_crc,
                                    out, err);
 }
@@ -130,9 +133,9 @@ static bool is_costly(const hudic_pq_header *header, hudic_codec codec) {
 }
 
 hudic_status hudic_pq_page_read(hudic_parquet *parquet, hudic_pq_chunk *chunk,
-                                const hudic_pq_header *header, hudic_scratch *scratch,
-                                hudic_buffer *buffer, uint8_t **kept, hudic_bytes *out,
-                                hudic_error *err) {
+                                const hudic_pq_header *header, size_t enough,
+                                hudic_scratch *scratch, hudic_buffer *buffer, uint8_t **kept,
+                                hudic_bytes *out, hudic_error *err) {
     *kept = NULL;
     hudic_codec codec;
     HUDIC_TRY(find_codec(chunk->codec, &codec, err));
@@ -150,12 +153,13 @@ hudic_status hudic_pq_page_read(hudic_parquet *parquet, hudic_pq_chunk *chunk,
         hudic_buffer lasting = {.ctx = chunk->keep_budget};
         bool keep = costly && lasting.ctx && hudic_buffer_reset(&lasting, header->size);
         hudic_status status =
-            inflate_page(header, codec, stored, scratch, keep ? &lasting : buffer, err);
+            keep ? inflate_page(header, codec, SIZE_MAX, stored, scratch, &lasting, err)
+                 : inflate_page(header, codec, enough, stored, scratch, buffer, err);
         *kept = lasting.data;
         HUDIC_TRY(status);
         if (keep) hudic_pq_kept_add(parquet, chunk, header->offset, *kept);
     }
-    *out = (hudic_bytes){*kept ? *kept : buffer->data, header->size};
+    *out = *kept ? (hudic_bytes){*kept, header->size} : (hudic_bytes){buffer->data, buffer->size};
     return HUDIC_OK;
 }
 

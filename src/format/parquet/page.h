@@ -26,11 +26,12 @@ hudic_status hudic_pq_header_read(const hudic_parquet *parquet, const hudic_pq_c
                                   hudic_error *err);
 
 /* Lends the content, followed by HUDIC_SLACK readable bytes. It lies in the file's memory, in
- * `buffer`, or in `*kept`, which the caller frees. */
+ * `buffer`, or in `*kept`, which the caller frees. If `enough` is less than its size, only a front
+ * of it may be given, of any length. */
 hudic_status hudic_pq_page_read(hudic_parquet *parquet, hudic_pq_chunk *chunk,
-                                const hudic_pq_header *header, hudic_scratch *scratch,
-                                hudic_buffer *buffer, uint8_t **kept, hudic_bytes *out,
-                                hudic_error *err);
+                                const hudic_pq_header *header, size_t enough,
+                                hudic_scratch *scratch, hudic_buffer *buffer, uint8_t **kept,
+                                hudic_bytes *out, hudic_error *err);
 
 /* Where a page's header is, and the first row that begins in it or after it. */
 typedef struct {
