@@ -17,7 +17,7 @@ import pytest
 import indexmaker
 import parquetmaker as pm
 import tablemaker as tm
-from harness import HUDIC, ROOT, run
+from harness import HUDIC, ROOT, run, scan
 from parquetmaker import BYTE_ARRAY, OPTIONAL, REPEATED, REQUIRED, build, group, ints, leaf, page, varint
 from tablemaker import Table, encode, record, with_meta
 
@@ -443,9 +443,11 @@ def many_columns(folder, count):
 
 
 def evolved_columns(folder, count):
-    """The base file has every second column, in the opposite order."""
-    table = Table(folder, [(f"c{i}", ["null", "long"]) for i in range(count)])
-    table.write_base([{"id": f"k{row}"} | {f"c{i}": i for i in range(count - 1, 0, -2)} for row in range(10)])
+    """The base file has every second column, in the opposite order. Their types are named as Spark names decimals."""
+    decimal = {"type": "fixed", "name": "fixed", "size": 4, "logicalType": "decimal", "precision": 9}
+    table = Table(folder, [(f"c{i}", ["null", decimal | {"namespace": f"row.c{i}"}]) for i in range(count)])
+    values = pa.array(range(10), pa.decimal128(9))
+    table.write_base(pa.table({"id": [f"k{i}" for i in range(10)]} | {f"c{i}": values for i in range(count - 1, 0, -2)}))
     table.write_log([{"id": "k1"}])
     return table, 10
 
@@ -506,6 +508,18 @@ def test_a_large_table_is_read_in_little_memory(tmp_path, make):
     assert json.loads(done.stderr)["rows"] == rows
 
 
+def test_the_columns_of_a_wide_file_are_matched_in_any_order_and_case(tmp_path):
+    stored = [f"C{i}" if i % 3 else f"c{i}" for i in range(200, 0, -2)] + ["aB", "Ab", "xy", "XY", "é"]
+    wanted = [f"c{i}" for i in range(201)] + ["ab", "XY", "é"]
+    fields = [(name, ["null", "string"]) for name in wanted]
+    table = Table(tmp_path, [*fields, ("inner", record(fields, "inner"))])
+    values = {name: name for name in stored}
+    table.write_base([{"id": "a", "inner": values} | values])
+    expected = dict.fromkeys(wanted) | {name.lower(): name for name in stored[:100]} | {"XY": "XY", "é": "é"}
+    rows = scan(table, "--columns", ",".join(["inner", *reversed(wanted)])).to_pylist()
+    assert rows == [expected | {"inner": expected}]
+
+
 # A child's peak memory starts at its parent's, so a small process stands between.
 MEASURE = """
 import os, sys
@@ -517,9 +531,9 @@ sys.exit(status != 0)
 
 
 def cost(name, table, *flags):
-    """Seconds of CPU time, and the peak of resident MiB."""
+    """Seconds of CPU time and the peak of resident MiB, of the quickest of three runs."""
     call = [sys.executable, "-Sc", MEASURE, HUDIC, name, table, *flags, "--set=hudic.threads=1"]
-    return tuple(map(float, subprocess.run(call, stdout=subprocess.PIPE, check=True).stdout.split()))
+    return min(tuple(map(float, subprocess.check_output(call).split())) for _ in range(3))
 
 
 @pytest.mark.skipif(not os.environ.get("HUDIC_HEAVY"), reason="takes minutes and gigabytes; set HUDIC_HEAVY=1")

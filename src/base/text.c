@@ -9,10 +9,14 @@ static int fold(char letter) {
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-bool hudic_text_equal_fold(const char *a, const char *b) {
+int hudic_text_compare_fold(const char *a, const char *b) {
     for (; *a && fold(*a) == fold(*b); a++, b++) {
     }
-    return !*a && !*b;
+    return fold(*a) - fold(*b);
+}
+
+bool hudic_text_equal_fold(const char *a, const char *b) {
+    return hudic_text_compare_fold(a, b) == 0;
 }
 
 bool hudic_text_starts_with(const char *text, const char *prefix) {

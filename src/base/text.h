@@ -7,6 +7,7 @@
 #include "base/cursor.h"
 
 bool hudic_text_equal_fold(const char *a, const char *b); /* ignoring ASCII case */
+int hudic_text_compare_fold(const char *a, const char *b);
 bool hudic_text_starts_with(const char *text, const char *prefix);
 bool hudic_text_ends_with(const char *text, const char *suffix);
 

@@ -49,17 +49,16 @@ static hudic_status cast_member(hudic_context *ctx, hudic_column *member, const 
 
 /* Members are shared rather than moved, since two wanted names can lead to one stored member. */
 static hudic_status gather_members(hudic_context *ctx, const hudic_column *column,
-                                   hudic_column *out, bool use_defaults, hudic_error *err) {
-    size_t hint = 0;
+                                   hudic_field_finder *finder, hudic_column *out, bool use_defaults,
+                                   hudic_error *err) {
     for (size_t i = 0; i < out->field->child_count; i++) {
         const hudic_field *wanted = &out->field->children[i];
         hudic_column *member = &out->children[i];
-        size_t at = hudic_field_find_stored(column->field, wanted, hint);
+        size_t at = hudic_finder_find_stored(finder, wanted);
         if (at == HUDIC_NO_FIELD) {
             HUDIC_TRY(make_missing_member(ctx, column, wanted, use_defaults, member, err));
             continue;
         }
-        hint = at + 1;
         HUDIC_TRY(hudic_column_share(ctx, &column->children[at], member, err));
         HUDIC_TRY(cast_member(ctx, member, wanted, use_defaults, err));
     }
@@ -75,7 +74,9 @@ static hudic_status rearrange_struct(hudic_context *ctx, hudic_column *column,
         if (!out.children) return hudic_no_memory(ctx, err);
     }
     out.valid = hudic_retain(column->valid);
-    hudic_status status = gather_members(ctx, column, &out, use_defaults, err);
+    hudic_field_finder finder = {.ctx = ctx, .parent = column->field};
+    hudic_status status = gather_members(ctx, column, &finder, &out, use_defaults, err);
+    hudic_finder_release(&finder);
     hudic_column_release(column);
     *column = out;
     return status;

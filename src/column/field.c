@@ -1,10 +1,12 @@
 #include "column/field.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 
 #define SUGGESTIONS 3
+#define SEARCHES_WORTH_A_SORT 32
 
 #define TYPE(kind, spelling, bytes) [kind] = {{.name = "", .type = (kind)}, spelling, bytes}
 
@@ -119,9 +121,75 @@ hudic_status hudic_field_lookup(const hudic_field *parent, const char *name, siz
     return HUDIC_INVALID;
 }
 
+static const char *name_in_files(const hudic_field *field) {
+    return field->stored_name ? field->stored_name : field->name;
+}
+
 size_t hudic_field_find_stored(const hudic_field *stored, const hudic_field *wanted, size_t hint) {
     if (wanted->not_stored) return HUDIC_NO_FIELD;
-    return hudic_field_find(stored, wanted->stored_name ? wanted->stored_name : wanted->name, hint);
+    return hudic_field_find(stored, name_in_files(wanted), hint);
+}
+
+/* Names that differ in letter case alone end up side by side. */
+static int compare_names(const char *a, const char *b) {
+    int order = hudic_text_compare_fold(a, b);
+    return order ? order : strcmp(a, b);
+}
+
+static int compare_children(const void *left, const void *right) {
+    const hudic_field *a = *(const hudic_field *const *)left,
+                      *b = *(const hudic_field *const *)right;
+    int order = compare_names(a->name, b->name);
+    return order ? order : (a > b) - (a < b);
+}
+
+static void sort_children(hudic_field_finder *finder) {
+    const hudic_field *parent = finder->parent;
+    finder->sorted = hudic_alloc(finder->ctx, parent->child_count, sizeof(void *));
+    if (!finder->sorted) return;
+    for (size_t i = 0; i < parent->child_count; i++)
+        finder->sorted[i] = &parent->children[i];
+    qsort(finder->sorted, parent->child_count, sizeof(void *), compare_children);
+}
+
+static size_t find_sorted(const hudic_field_finder *finder, const char *name) {
+    size_t count = finder->parent->child_count, low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_names(finder->sorted[middle]->name, name) < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    /* Two on each side tell whether a match in another case is the only one. */
+    size_t found = HUDIC_NO_FIELD, matches = 0;
+    for (size_t i = low - HUDIC_MIN(low, 2); i < HUDIC_MIN(low + 2, count); i++) {
+        if (!hudic_text_equal_fold(finder->sorted[i]->name, name)) continue;
+        found = (size_t)(finder->sorted[i] - finder->parent->children);
+        if (strcmp(finder->sorted[i]->name, name) == 0) return found;
+        matches++;
+    }
+    return matches == 1 ? found : HUDIC_NO_FIELD;
+}
+
+size_t hudic_finder_find(hudic_field_finder *finder, const char *name) {
+    const hudic_field *parent = finder->parent;
+    size_t found = finder->next;
+    if (found >= parent->child_count || strcmp(parent->children[found].name, name) != 0) {
+        if (++finder->long_searches == SEARCHES_WORTH_A_SORT) sort_children(finder);
+        found = finder->sorted ? find_sorted(finder, name) : hudic_field_find(parent, name, found);
+    }
+    if (found != HUDIC_NO_FIELD) finder->next = found + 1;
+    return found;
+}
+
+size_t hudic_finder_find_stored(hudic_field_finder *finder, const hudic_field *wanted) {
+    return wanted->not_stored ? HUDIC_NO_FIELD : hudic_finder_find(finder, name_in_files(wanted));
+}
+
+void hudic_finder_release(hudic_field_finder *finder) {
+    hudic_free(finder->sorted);
+    finder->sorted = NULL;
 }
 
 const hudic_field *hudic_field_find_path(const hudic_field *schema, const char *dotted,

@@ -87,7 +87,7 @@ hudic_status hudic_field_copy(hudic_arena *arena, const hudic_field *field, hudi
 bool hudic_field_same_type(const hudic_field *a, const hudic_field *b);
 
 /* The child with that name, else the only one that differs in letter case alone, else
- * HUDIC_NO_FIELD. The search starts at `hint`, which makes matching two similar schemas linear. */
+ * HUDIC_NO_FIELD. The search starts at `hint`. */
 size_t hudic_field_find(const hudic_field *parent, const char *name, size_t hint);
 
 /* The same for a name that a user gave: a miss is HUDIC_INVALID and lists the nearest names. */
@@ -96,6 +96,20 @@ hudic_status hudic_field_lookup(const hudic_field *parent, const char *name, siz
 
 /* The child of a file's struct that holds `wanted`, heeding `stored_name` and `not_stored`. */
 size_t hudic_field_find_stored(const hudic_field *stored, const hudic_field *wanted, size_t hint);
+
+/* Finds many children of one struct, as hudic_field_find() does. Each search starts after the last
+ * hit, and once several have had to look further the names are sorted, so that matching two wide
+ * schemas is not quadratic. Start it with `ctx` and `parent`. Without memory it is only slower. */
+typedef struct {
+    hudic_context *ctx;
+    const hudic_field *parent;
+    size_t next, long_searches;
+    const hudic_field **sorted;
+} hudic_field_finder;
+
+size_t hudic_finder_find(hudic_field_finder *finder, const char *name);
+size_t hudic_finder_find_stored(hudic_field_finder *finder, const hudic_field *wanted);
+void hudic_finder_release(hudic_field_finder *finder);
 
 /* A way from a schema down through structs. */
 typedef struct {

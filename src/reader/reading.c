@@ -13,6 +13,7 @@
 typedef struct {
     hudic_reading *reading;
     const hudic_field *table;
+    hudic_field_finder finder;
     uint8_t *touched;
     size_t *place; /* in the reading's schema */
 } builder;
@@ -35,7 +36,9 @@ static hudic_status choose_output(builder *b, const hudic_query *query, hudic_er
         size_t column = i;
         if (query->columns) {
             if (!query->columns[i]) return HUDIC_FAIL(err, HUDIC_INVALID, "a column name is NULL");
-            HUDIC_TRY(hudic_field_lookup(b->table, query->columns[i], &column, err));
+            column = hudic_finder_find(&b->finder, query->columns[i]);
+            if (column == HUDIC_NO_FIELD)
+                HUDIC_TRY(hudic_field_lookup(b->table, query->columns[i], &column, err));
         } else if (!with_meta && is_meta_column(b->table->children[i].name)) {
             continue;
         }
@@ -203,7 +206,10 @@ static hudic_status build(hudic_reading *reading, const hudic_query *query, size
     b.place = hudic_arena_alloc(&reading->arena, b.table->child_count, sizeof *b.place);
     if (!b.touched || !b.place) return hudic_no_memory(reading->ctx, err);
     bool merges = most_log_bytes(reading->plan) > 0;
-    HUDIC_TRY(choose_output(&b, query, err));
+    b.finder = (hudic_field_finder){.ctx = reading->ctx, .parent = b.table};
+    hudic_status status = choose_output(&b, query, err);
+    hudic_finder_release(&b.finder);
+    HUDIC_TRY(status);
     HUDIC_TRY(choose_terms(&b, query->filter, err));
     HUDIC_TRY(read_options(reading, err));
     if (merges) HUDIC_TRY(touch_merge_columns(&b, err));

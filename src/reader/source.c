@@ -45,24 +45,24 @@ static const hudic_field *wanted_field(const hudic_source *source, size_t column
     return &source->wanted->children[source->reading->plan_columns[column]];
 }
 
-static hudic_status match_columns(hudic_arena *arena, hudic_source *source, hudic_error *err) {
+static hudic_status match_columns(hudic_arena *arena, hudic_source *source,
+                                  hudic_field_finder *finder, hudic_error *err) {
     const hudic_reading *reading = source->reading;
-    size_t count = reading->schema.child_count, hint = 0;
+    size_t count = reading->schema.child_count;
     uint8_t *present = hudic_arena_alloc(arena, count, 1);
     uint8_t *taken = hudic_arena_alloc(arena, source->stored->child_count, 1);
     source->stored_columns = hudic_arena_alloc(arena, count, sizeof *source->stored_columns);
     if (!present || !taken || !source->stored_columns) return hudic_no_memory(arena->ctx, err);
     for (size_t i = 0; i < count; i++) {
         /* A plain file's schema is the plan's, and may repeat a name. */
-        if (reading->plan->is_plain_parquet) hint = reading->plan_columns[i];
-        size_t found = hudic_field_find_stored(source->stored, wanted_field(source, i), hint);
+        if (reading->plan->is_plain_parquet) finder->next = reading->plan_columns[i];
+        size_t found = hudic_finder_find_stored(finder, wanted_field(source, i));
         source->stored_columns[i] = found;
         present[i] = found != HUDIC_NO_FIELD;
         if (!present[i]) continue;
         if (taken[found]++)
             return HUDIC_FAIL(err, HUDIC_UNSUPPORTED, "its column '%s' matches two of the table's",
                               source->stored->children[found].name);
-        hint = found + 1;
     }
     if (source->block && source->block->is_partial && memchr(present, 0, count))
         source->present = present;
@@ -75,7 +75,9 @@ hudic_status hudic_source_open(hudic_arena *arena, hudic_source *source, hudic_e
     source->wanted = hudic_plan_schema_at(source->reading->plan,
                                           block ? block->instant : source->slice->base.instant);
     hudic_status status = open_format(source, err);
-    if (status == HUDIC_OK) status = match_columns(arena, source, err);
+    hudic_field_finder finder = {.ctx = arena->ctx, .parent = source->stored};
+    if (status == HUDIC_OK) status = match_columns(arena, source, &finder, err);
+    hudic_finder_release(&finder);
     if (status == HUDIC_OK) status = hudic_hints_attach(arena, source, err);
     return hudic_source_blame(source, status, err);
 }

@@ -165,9 +165,12 @@ static hudic_status mark(schema_parser *p, hudic_field *field, const hudic_field
     memcpy(children, field->children, field->child_count * sizeof *children);
     field->children = children;
     size_t hint = 0;
+    int32_t newest = 0; /* later columns have greater ids, and need no search */
+    for (size_t i = 0; i < stored->child_count; i++)
+        newest = HUDIC_MAX(newest, stored->children[i].id);
     for (hudic_field *child = children; child < children + field->child_count; child++) {
         /* Elements, keys and values have no ids here, and are met in order. */
-        const hudic_field *old = find_by_id(stored, child->id, &hint);
+        const hudic_field *old = child->id > newest ? NULL : find_by_id(stored, child->id, &hint);
         child->not_stored = !old && child->id;
         if (!old) continue;
         if (strcmp(old->name, child->name) != 0) {

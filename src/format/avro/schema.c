@@ -81,8 +81,12 @@ static full_name qualify(const char *name, hudic_bytes space) {
     return (full_name){{(const uint8_t *)name, (size_t)(dot - name)}, hudic_bytes_of(dot + 1)};
 }
 
+/* Spark calls every decimal's type "fixed", and ends its namespace with the name of the column. */
 static named_type **bucket_of(parser *p, full_name name) {
-    return &p->names[(hudic_key_hash(name.name) + name.space.size) % NAME_BUCKETS];
+    size_t size = HUDIC_MIN(name.space.size, 64);
+    uint64_t of_space =
+        size ? hudic_key_hash((hudic_bytes){name.space.data + name.space.size - size, size}) : 0;
+    return &p->names[(hudic_key_hash(name.name) + of_space) % NAME_BUCKETS];
 }
 
 static const named_type *find_named(parser *p, full_name name) {
