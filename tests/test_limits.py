@@ -447,7 +447,9 @@ def evolved_columns(folder, count):
     decimal = {"type": "fixed", "name": "fixed", "size": 4, "logicalType": "decimal", "precision": 9}
     table = Table(folder, [(f"c{i}", ["null", decimal | {"namespace": f"row.c{i}"}]) for i in range(count)])
     values = pa.array(range(10), pa.decimal128(9))
-    table.write_base(pa.table({"id": [f"k{i}" for i in range(10)]} | {f"c{i}": values for i in range(count - 1, 0, -2)}))
+    table.write_base(
+        pa.table({"id": [f"k{i}" for i in range(10)]} | {f"c{i}": values for i in range(count - 1, 0, -2)})
+    )
     table.write_log([{"id": "k1"}])
     return table, 10
 
@@ -504,6 +506,13 @@ COMMANDS = {
 def test_a_large_table_is_read_in_little_memory(tmp_path, make):
     table, rows = make(tmp_path, SIZES[make][0])
     done = capped("scan", table, "--format", "null", "--stats", "--json", seconds=30)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stderr)["rows"] == rows
+
+
+def test_the_changes_of_a_small_file_that_expands_do_not_pile_up(tmp_path):
+    table, rows = large_column(tmp_path, 400)
+    done = capped("changes", table, "--format", "null", "--stats", "--json", seconds=30)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stderr)["rows"] == rows
 

@@ -128,8 +128,17 @@ static hudic_status read_small(hudic_job *self, hudic_worker *worker, void **lan
     hudic_job *job;
     if (relay->overflowed) return HUDIC_OK;
     HUDIC_TRY(hudic_reading_start(relay->reads[item].reading, relay->reads[item].slice, &job, err));
+    uint64_t bytes = 0;
+    hudic_status status = hudic_reading_weigh(job, worker, &bytes, err);
+    /* All that one step emits piles up, so files that expand much are left to be read in stages. */
+    if (status != HUDIC_OK || bytes > small_slice_bytes(relay) * SMALL_SLICE_GROWTH) {
+        job->close(job);
+        return status;
+    }
     inner_worker inner = borrow(relay, worker, item);
-    return give_back(&inner, hudic_job_run(job, &inner.worker, err));
+    status = give_back(&inner, hudic_job_run(job, &inner.worker, err));
+    relay->reads[item].slice = NULL;
+    return status;
 }
 
 static hudic_status step_inner(hudic_job *self, hudic_worker *worker, void **lane, size_t item,
@@ -166,14 +175,15 @@ static hudic_status advance_inner(hudic_relay *relay, hudic_worker *worker, hudi
 }
 
 static hudic_status begin_read(hudic_relay *relay, hudic_stage *next, hudic_error *err) {
-    if (relay->reads_begun < relay->small_count) {
-        relay->reads_begun = relay->small_count;
+    if (relay->small_count) {
         *next = (hudic_stage){.items = relay->small_count,
                               .step = read_small,
                               .lane_bytes = small_slice_bytes(relay) * SMALL_SLICE_GROWTH};
+        relay->small_count = 0;
         return HUDIC_OK;
     }
     const hudic_read *read = &relay->reads[relay->reads_begun++];
+    if (!read->slice) return HUDIC_OK;
     return hudic_reading_start(read->reading, read->slice, &relay->inner, err);
 }
 

@@ -40,7 +40,7 @@ struct hudic_relay {
     uint32_t first, end, width; /* of the hashes' space */
     atomic_bool overflowed;
 
-    hudic_read *reads; /* the small ones first */
+    hudic_read *reads; /* the small ones first, which lose their slice once they are read */
     size_t read_count, small_count, reads_begun;
     hudic_job *inner;
     hudic_stage inner_stage;

@@ -19,6 +19,7 @@ struct slice_job {
     const hudic_slice *files;
     hudic_open_slice slice;
     hudic_pass pass;
+    bool has_begun;
     phase then; /* what sets up the next stage; NULL: there is none */
 
     hudic_resolution resolution;
@@ -230,10 +231,16 @@ static hudic_status start_pass(slice_job *job, hudic_stage *next, hudic_error *e
                                             : start_collecting(job, next, err);
 }
 
+static hudic_status open_files(slice_job *job, hudic_worker *worker, hudic_error *err) {
+    if (job->slice.reading) return HUDIC_OK;
+    return hudic_lookahead_open(job->reading->lookahead, job->reading, job->files, &worker->scratch,
+                                &job->slice, err);
+}
+
 static hudic_status begin(slice_job *job, hudic_worker *worker, hudic_stage *next,
                           hudic_error *err) {
-    HUDIC_TRY(hudic_lookahead_open(job->reading->lookahead, job->reading, job->files,
-                                   &worker->scratch, &job->slice, err));
+    job->has_begun = true;
+    HUDIC_TRY(open_files(job, worker, err));
     bool streams = !job->slice.block_count || job->reading->merger->index_open;
     if (streams) HUDIC_TRY(hudic_output_open(&job->slice, &job->output, err));
     if (job->slice.block_count) {
@@ -251,7 +258,7 @@ static hudic_status begin(slice_job *job, hudic_worker *worker, hudic_stage *nex
 static hudic_status advance(hudic_job *self, hudic_worker *worker, hudic_stage *next,
                             hudic_error *err) {
     slice_job *job = (slice_job *)self;
-    if (!job->slice.reading) HUDIC_TRY(begin(job, worker, next, err));
+    if (!job->has_begun) HUDIC_TRY(begin(job, worker, next, err));
     while (job->then && !next->step) {
         phase then = job->pass.overflowed ? start_pass : job->then;
         HUDIC_TRY(hudic_pass_absorb(&job->pass, then(job, next, err)));
@@ -276,5 +283,20 @@ hudic_status hudic_reading_start(const hudic_reading *reading, const hudic_slice
     job->job = (hudic_job){advance, close_job, hudic_slice_bytes(slice)};
     job->reading = reading;
     job->files = slice;
+    return HUDIC_OK;
+}
+
+static uint64_t decoded_bytes(const hudic_source *source, size_t rows) {
+    return rows ? (uint64_t)rows * hudic_source_row_bytes(source, source->reading->result_set) : 0;
+}
+
+hudic_status hudic_reading_weigh(hudic_job *self, hudic_worker *worker, uint64_t *bytes,
+                                 hudic_error *err) {
+    slice_job *job = (slice_job *)self;
+    const hudic_open_slice *slice = &job->slice;
+    HUDIC_TRY(open_files(job, worker, err));
+    *bytes = decoded_bytes(&slice->base, slice->base_rows);
+    for (size_t i = 0; i < slice->block_count; i++)
+        *bytes += decoded_bytes(&slice->blocks[i], slice->blocks[i].rows);
     return HUDIC_OK;
 }
