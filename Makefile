@@ -29,7 +29,7 @@ configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) \
 install_requirements = scripts/install-packages python && python3 -m venv $(1) && \
 	$(1)/bin/pip install --quiet --no-compile --disable-pip-version-check -r $(2) && touch $(1)/installed
 
-.PHONY: all python wheel demo test test-c test-threads test-python fuzz lint format bench install clean
+.PHONY: all python wheel demo test test-c test-threads test-python fuzz coverage lint format bench install clean
 .NOTPARALLEL:
 
 all:
@@ -77,6 +77,18 @@ fuzz: all build/venv/installed
 	@cmake --build build/fuzz -j $(JOBS) --target $(addprefix fuzz_,$(FUZZ_TARGETS))
 	$(BIN)/python -B fuzz/seeds.py build/libhudic.so build/fuzz/seeds
 	@echo $(FUZZ_TARGETS) | xargs -n 1 -P $(JOBS) $(FIXED_LAYOUT) fuzz/run build/fuzz $(FUZZ_SECONDS)
+
+# The tests that are left out build programs of their own against the library.
+coverage: build/venv/installed
+	@scripts/install-packages build optional test python
+	@CC=gcc $(call configure,build/coverage,-DHUDIC_TESTS=ON -DHUDIC_PYTHON=ON -DCMAKE_BUILD_TYPE=Debug \
+		'-DCMAKE_C_FLAGS=--coverage -fprofile-update=atomic')
+	@cmake --build build/coverage -j $(JOBS)
+	@find build/coverage -name '*.gcda' -delete
+	cd build/coverage && $(CTEST)
+	HUDIC=build/coverage/hudic $(PYTEST) -o 'pythonpath=tests build/coverage/python' \
+		--ignore-glob='*_install.py' --ignore=tests/test_docs.py $(PYTEST_FLAGS)
+	@scripts/sum-coverage build/coverage
 
 lint: build/venv/installed
 	@scripts/install-packages build optional lint
