@@ -108,8 +108,8 @@ def column_stats(file, column, low, high, **members):
     return stats | {"key": stats["key"] + file.name}
 
 
-def place(key, file_id):
-    return {"key": key, "recordIndexMetadata": {"partitionName": "", "fileId": file_id, "fileIdEncoding": 1}}
+def place(key, file_id, partition=""):
+    return {"key": key, "recordIndexMetadata": {"partitionName": partition, "fileId": file_id, "fileIdEncoding": 1}}
 
 
 class Indexes:

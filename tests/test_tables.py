@@ -86,6 +86,23 @@ def test_the_backup_is_read_while_properties_are_rewritten(corpus_copy, kept):
     assert_same_rows(scan(table), answer(table))
 
 
+def test_properties_that_end_before_their_backup_does_are_refused(corpus_copy):
+    table = corpus_copy("incremental_v9")
+    file = table / ".hoodie/hoodie.properties"
+    text, backup = file.read_text(), file.with_suffix(".properties.backup")
+    backup.write_text(text)
+    assert_same_rows(scan(table), answer(table))
+    file.write_text(text[: text.index("hoodie.table.ordering.fields")])
+    assert "lacks settings that hoodie.properties.backup has" in failure("scan", table)
+
+
+def test_an_empty_replacecommit_is_damage(corpus_copy):
+    table = corpus_copy("replaced_v6")
+    file = min(table.glob(".hoodie/*.replacecommit"))
+    file.write_bytes(b"")
+    assert f"{file.name}: this commit is damaged: it is empty" in failure("scan", table)
+
+
 def test_no_read_option_comes_from_the_table(corpus_copy):
     table = corpus_copy("incremental_v9")
     with (table / ".hoodie/hoodie.properties").open("a") as file:

@@ -12,7 +12,12 @@
 hudic_status hudic_source_blame(const hudic_source *source, hudic_status status, hudic_error *err) {
     if (status == HUDIC_OK || status == HUDIC_CANCELLED) return status;
     const char *location = hudic_store_location(source->reading->plan->store);
-    if (source->block && err && !hudic_text_starts_with(err->message, "block at offset"))
+    if (status == HUDIC_NOT_FOUND && !source->reading->plan->is_plain_parquet)
+        status =
+            HUDIC_FAIL(err, HUDIC_CORRUPT,
+                       "it is missing; if a clean or a rollback has removed it, open the table "
+                       "again, and otherwise restore it");
+    else if (source->block && err && !hudic_text_starts_with(err->message, "block at offset"))
         hudic_error_prefix(err, "block at offset %" PRIu64, source->block->offset);
     hudic_error_prefix(err, "%s%s%s", location, *source->path ? "/" : "", source->path);
     return status;

@@ -37,6 +37,7 @@ typedef struct {
     hudic_status (*open)(hudic_file *file, hudic_error *err);
     void (*close)(hudic_file *file); /* also after `open` has failed */
     void (*release)(void *state);
+    bool shows_unfinished_files;
 } hudic_driver;
 
 struct hudic_store {

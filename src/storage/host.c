@@ -73,8 +73,11 @@ static void release_storage(void *state) {
     hudic_host_storage_release(state);
 }
 
-static const hudic_driver host_driver = {
-    .list = list_folder, .measure = measure_file, .read = read_range, .release = release_storage};
+static const hudic_driver host_driver = {.list = list_folder,
+                                         .measure = measure_file,
+                                         .read = read_range,
+                                         .release = release_storage,
+                                         .shows_unfinished_files = true};
 
 hudic_status hudic_host_open(hudic_store *store, const char *location, hudic_host_storage *storage,
                              hudic_error *err) {

@@ -148,8 +148,11 @@ static void close_file(hudic_file *file) {
     atomic_fetch_sub(&held_descriptors, 1);
 }
 
-static const hudic_driver local_driver = {
-    .list = list_folder, .measure = measure_file, .read = read_range, .close = close_file};
+static const hudic_driver local_driver = {.list = list_folder,
+                                          .measure = measure_file,
+                                          .read = read_range,
+                                          .close = close_file,
+                                          .shows_unfinished_files = true};
 
 /* `rest` follows "file:". Hadoop writes one slash after it, most others three. */
 static hudic_status append_uri_path(hudic_buffer *path, const char *rest, hudic_error *err) {

@@ -53,6 +53,10 @@ bool hudic_store_is_remote(const hudic_store *store) {
     return store->concurrency > 0;
 }
 
+bool hudic_store_shows_unfinished_files(const hudic_store *store) {
+    return store->driver->shows_unfinished_files;
+}
+
 size_t hudic_store_concurrency(const hudic_store *store) {
     return store->concurrency;
 }

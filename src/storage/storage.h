@@ -24,6 +24,9 @@ const char *hudic_store_location(const hudic_store *store);
 bool hudic_store_is_remote(const hudic_store *store);
 /* How many that is; 0 if the store is not remote. */
 size_t hudic_store_concurrency(const hudic_store *store);
+/* Whether a reader can meet the start of a file that is being written. An object appears whole.
+ * Only a store from hudic_store_open() tells. */
+bool hudic_store_shows_unfinished_files(const hudic_store *store);
 
 typedef struct {
     const char *name;

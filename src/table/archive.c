@@ -216,6 +216,13 @@ hudic_status hudic_archive_completion(hudic_archive *archive, hudic_bytes time, 
     return HUDIC_OK;
 }
 
+/* The archive is read late, so it may have gained writes that the table has as active or lacks. */
+static bool was_archived_at_opening(const hudic_table *table, const hudic_archived_write *write) {
+    hudic_bytes time = hudic_bytes_of(write->time);
+    return hudic_write_set_has(&table->timeline.committed, time) &&
+           !hudic_timeline_find(&table->timeline, time);
+}
+
 /* Archival goes oldest first, so the search ends at a file whose writes all completed too early. */
 hudic_status hudic_archive_select(hudic_archive *archive, const char *start, const char *end,
                                   hudic_buffer *writes, hudic_error *err) {
@@ -229,7 +236,8 @@ hudic_status hudic_archive_select(hudic_archive *archive, const char *start, con
             const hudic_archived_write *write = &file->writes[w];
             if (strcmp(write->completion, start) <= 0) continue;
             go_on = true;
-            if (strcmp(write->completion, end) <= 0)
+            if (strcmp(write->completion, end) <= 0 &&
+                was_archived_at_opening(archive->table, write))
                 hudic_buffer_append(writes, write, sizeof *write);
         }
     }

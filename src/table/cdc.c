@@ -217,6 +217,7 @@ static hudic_status find_befores(cdc_planner *c) {
         if (!needs_before(c, &steps[i])) continue;
         if (!has_items) HUDIC_TRY(hudic_planner_take_inventory(c->p, &view, &c->listing));
         has_items = true;
+        if (!c->p->needed_from) c->p->needed_from = c->previous;
         HUDIC_TRY(find_before(c, &view, &next, &steps[i]));
     }
     return HUDIC_OK;

@@ -16,8 +16,7 @@ typedef struct {
 typedef struct {
     hudic_planner *p;
     snapshot older, newer;
-    const char *needed_from; /* no clean may have gone past it */
-    hudic_slice *written;    /* the groups, without files, that the writes between the two name */
+    hudic_slice *written; /* the groups, without files, that the writes between the two name */
     size_t written_count;
 } comparison;
 
@@ -43,7 +42,7 @@ static hudic_status resume(comparison *c) {
             p->err, HUDIC_INVALID,
             "the range is reversed: the checkpoint has seen %s, which is after its end, %s",
             from.seen.latest, c->newer.view.as_of);
-    c->needed_from = from.needed_from;
+    p->needed_from = from.needed_from;
     HUDIC_TRY(hudic_retention_earliest(&p->scratch, p->table, &earliest, p->err));
     if (strcmp(from.needed_from, earliest) >= 0) return HUDIC_OK;
     return HUDIC_FAIL(
@@ -57,12 +56,12 @@ static hudic_status resume(comparison *c) {
 static hudic_status choose_older(comparison *c) {
     hudic_planner *p = c->p;
     const char *start = p->request.start;
-    c->needed_from = c->newer.view.as_of;
+    p->needed_from = c->newer.view.as_of;
     if (p->checkpoint) return resume(c);
     bool has_start = start && strcmp(start, HUDIC_EARLIEST) != 0;
     see_as_of(p, has_start ? start : "", &c->older);
     if (!has_start) return HUDIC_OK;
-    c->needed_from = start;
+    p->needed_from = start;
     return hudic_retention_check(&p->scratch, p->table, start, p->err);
 }
 
@@ -70,9 +69,6 @@ static hudic_status choose_slices(hudic_planner *p, const hudic_partition_list *
                                   snapshot *s) {
     if (is_empty(s)) return HUDIC_OK;
     HUDIC_TRY(hudic_planner_take_inventory(p, &s->view, listing));
-    if (s->view.verify && p->item_count && !p->table->timeline.count)
-        return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "%s has data files, but no timeline in %s",
-                          hudic_store_location(p->table->store), p->table->config.timeline_folder);
     return hudic_slices_choose(&p->plan->arena, &p->archive, &s->view, p->items, p->item_count,
                                &s->slices, &s->count, p->err);
 }
@@ -81,7 +77,6 @@ static hudic_status choose_both(comparison *c) {
     hudic_planner *p = c->p;
     hudic_partition_list listing;
     HUDIC_TRY(hudic_planner_list(p, &c->newer.view, &p->pruner, &listing));
-    HUDIC_TRY(hudic_retention_recheck(&p->scratch, p->table, c->needed_from, p->err));
     HUDIC_TRY(choose_slices(p, &listing, &c->newer));
     hudic_status status = choose_slices(p, &listing, &c->older);
     if (status != HUDIC_CORRUPT || !p->table->timeline.was_cleaned) return status;

@@ -7,6 +7,8 @@
 
 #include "table/names.h"
 
+#define BACKUP_PATH HUDIC_PROPERTIES_PATH ".backup"
+
 enum { OLDEST_VERSION = 3, NEWEST_VERSION = 9, MAX_PROPERTIES_SIZE = 1 << 20 };
 
 /* A writer deletes and rewrites the file, so a reader can meet any part of it. */
@@ -27,35 +29,99 @@ static hudic_status check_whole(const hudic_properties *properties, hudic_error 
                       stored, computed);
 }
 
-static hudic_status read_properties(hudic_arena *arena, hudic_store *store, const char *path,
-                                    hudic_properties *out, hudic_error *err) {
+typedef struct {
+    const char *path;
+    hudic_properties properties;
+    size_t size;
+    uint32_t crc;
+    bool ends_a_line;
+} copy;
+
+static hudic_status read_copy(hudic_arena *arena, hudic_store *store, copy *out, hudic_error *err) {
     hudic_buffer file = {.ctx = arena->ctx};
-    hudic_status status = hudic_store_read_all(store, path, MAX_PROPERTIES_SIZE, &file, err);
-    if (status == HUDIC_OK)
-        status = hudic_properties_parse(arena, (hudic_bytes){file.data, file.size}, out, err);
+    hudic_status status = hudic_store_read_all(store, out->path, MAX_PROPERTIES_SIZE, &file, err);
+    if (status == HUDIC_OK) {
+        out->size = file.size;
+        out->crc = libdeflate_crc32(0, file.data, file.size);
+        out->ends_a_line = file.size && file.data[file.size - 1] == '\n';
+        status = hudic_properties_parse(arena, (hudic_bytes){file.data, file.size},
+                                        &out->properties, err);
+    }
     hudic_buffer_release(&file);
     HUDIC_TRY(status);
-    HUDIC_TRY_CTX(check_whole(out, err), err, "%s/%s", hudic_store_location(store), path);
+    HUDIC_TRY_CTX(check_whole(&out->properties, err), err, "%s/%s", hudic_store_location(store),
+                  out->path);
     return HUDIC_OK;
 }
 
-static hudic_status read_any_copy(hudic_arena *arena, hudic_store *store, hudic_properties *out,
-                                  hudic_error *err) {
-    static const char *const attempts[] = {HUDIC_PROPERTIES_PATH, HUDIC_PROPERTIES_PATH ".backup",
-                                           HUDIC_PROPERTIES_PATH, HUDIC_PROPERTIES_PATH ".backup"};
-    hudic_status worst = HUDIC_NOT_FOUND;
-    for (size_t i = 0; i < HUDIC_COUNT_OF(attempts); i++) {
+static bool may_be_rewritten(hudic_status status) {
+    return status == HUDIC_NOT_FOUND || status == HUDIC_CORRUPT;
+}
+
+/* A rewrite mostly keeps the order of the keys, so a copy that is cut lacks the other's last. */
+static bool ends_before(const copy *own, const copy *other) {
+    const hudic_properties *ours = &own->properties, *theirs = &other->properties;
+    const hudic_property *our_last = &ours->items[ours->count - 1];
+    const hudic_property *their_last = &theirs->items[theirs->count - 1];
+    return ours->count < theirs->count ||
+           (*their_last->value && !hudic_property_text(ours, their_last->key, NULL)) ||
+           (!own->ends_a_line &&
+            strcmp(our_last->value, hudic_property_text(theirs, our_last->key, "")) != 0);
+}
+
+/* The checksum covers only names, and is not saved last, so the start of a copy can pass for all of
+ * it. While one copy is written the other is whole, and once that is gone, the first has grown. */
+static hudic_status check_finished(hudic_arena *arena, hudic_store *store, const copy *own,
+                                   const char *other_path, hudic_error *err) {
+    const char *location = hudic_store_location(store);
+    copy other = {.path = other_path}, again = {.path = own->path};
+    hudic_status status = read_copy(arena, store, &other, err);
+    if (status == HUDIC_OK && ends_before(own, &other))
+        return HUDIC_FAIL(err, HUDIC_IO,
+                          "%s/%s lacks settings that %s has; try again, and if no writer is "
+                          "replacing it, delete the one that is wrong",
+                          location, own->path, hudic_path_name(other_path));
+    if (status != HUDIC_OK && !may_be_rewritten(status)) return status;
+    status = read_copy(arena, store, &again, err);
+    if (status != HUDIC_OK && !may_be_rewritten(status)) return status;
+    if (status == HUDIC_OK && again.size == own->size && again.crc == own->crc) return HUDIC_OK;
+    return HUDIC_FAIL(err, HUDIC_IO, "%s/%s kept changing while it was read; try again", location,
+                      own->path);
+}
+
+/* The file, or else its backup. `err` is not NULL. */
+static hudic_status read_either(hudic_arena *arena, hudic_store *store, hudic_properties *out,
+                                hudic_error *err) {
+    copy first = {.path = HUDIC_PROPERTIES_PATH}, backup = {.path = BACKUP_PATH}, *chosen = &first;
+    hudic_status status = read_copy(arena, store, &first, err);
+    if (may_be_rewritten(status)) {
         hudic_error fault;
-        hudic_status status = read_properties(arena, store, attempts[i], out, &fault);
-        if (status == HUDIC_OK) return HUDIC_OK;
-        bool may_pass = status == HUDIC_NOT_FOUND || status == HUDIC_CORRUPT;
-        if (i == 0 || !may_pass || (worst == HUDIC_NOT_FOUND && status != worst)) {
-            worst = status;
-            if (err) *err = fault;
-        }
-        if (!may_pass) break;
+        hudic_status second = read_copy(arena, store, chosen = &backup, &fault);
+        if (second == HUDIC_NOT_FOUND || (second == HUDIC_CORRUPT && status == second))
+            return status;
+        status = second;
+        if (status != HUDIC_OK) *err = fault;
     }
-    return worst;
+    HUDIC_TRY(status);
+    *out = chosen->properties;
+    if (!hudic_store_shows_unfinished_files(store)) return HUDIC_OK;
+    return check_finished(arena, store, chosen, chosen == &first ? backup.path : first.path, err);
+}
+
+/* A file that is replaced between measuring and reading it shows as a failure of storage. */
+static hudic_status read_properties(hudic_arena *arena, hudic_store *store, hudic_properties *out,
+                                    hudic_error *err) {
+    hudic_error first, fault;
+    hudic_status status = read_either(arena, store, out, &fault);
+    if (may_be_rewritten(status) ||
+        (status == HUDIC_IO && hudic_store_shows_unfinished_files(store))) {
+        first = fault;
+        status = read_either(arena, store, out, &fault);
+        if (status == HUDIC_IO && strcmp(first.message, fault.message) != 0)
+            hudic_error_prefix(&fault, "a writer may be replacing the properties, so try again");
+    }
+    if (status != HUDIC_OK && err) *err = fault;
+    return status;
 }
 
 static hudic_status read_version(hudic_config *config, hudic_error *err) {
@@ -121,7 +187,7 @@ static hudic_status interpret(hudic_arena *arena, hudic_config *config, hudic_er
 hudic_status hudic_config_read(hudic_arena *arena, hudic_store *store, hudic_config *out,
                                hudic_error *err) {
     *out = (hudic_config){0};
-    HUDIC_TRY(read_any_copy(arena, store, &out->properties, err));
+    HUDIC_TRY(read_properties(arena, store, &out->properties, err));
     HUDIC_TRY_CTX(interpret(arena, out, err), err, "%s/%s", hudic_store_location(store),
                   HUDIC_PROPERTIES_PATH);
     return HUDIC_OK;

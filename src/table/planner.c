@@ -36,11 +36,23 @@ hudic_status hudic_planner_list(hudic_planner *p, const hudic_view *view,
     return HUDIC_OK;
 }
 
+/* The table's first write may have begun since it was opened. */
+static hudic_status check_has_timeline(hudic_planner *p) {
+    const hudic_table *table = p->table;
+    const char *folder = table->config.timeline_folder;
+    hudic_timeline now = table->timeline;
+    if (!now.count) HUDIC_TRY(hudic_timeline_read(&p->scratch, table->store, folder, &now, p->err));
+    if (now.count) return HUDIC_OK;
+    return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "%s has data files, but no timeline in %s",
+                      hudic_store_location(table->store), folder);
+}
+
 hudic_status hudic_planner_take_inventory(hudic_planner *p, const hudic_view *view,
                                           const hudic_partition_list *listing) {
     hudic_free(p->items);
-    return hudic_inventory_take(&p->scratch, p->table, view, listing, &p->items, &p->item_count,
-                                p->err);
+    HUDIC_TRY(hudic_inventory_take(&p->scratch, p->table, view, listing, &p->items, &p->item_count,
+                                   p->err));
+    return view->verify && p->item_count ? check_has_timeline(p) : HUDIC_OK;
 }
 
 static hudic_status choose_slices(hudic_planner *p, const hudic_view *view) {
@@ -57,33 +69,18 @@ static const char *last_write_until(const hudic_timeline *timeline, const char *
     return NULL;
 }
 
-/* A write that lands meanwhile is simply not seen. A clean can take files away: those that active
- * commits name are then missed, but for the others only the timeline can tell. */
 static hudic_status choose_snapshot(hudic_planner *p, const char *as_of) {
-    const hudic_table *table = p->table;
     hudic_view view = hudic_planner_view(p, as_of);
-    hudic_index_query query = {table,       p->plan, &p->scratch, &p->workers,
+    hudic_index_query query = {p->table,    p->plan, &p->scratch, &p->workers,
                                &p->archive, &view,   &p->pruner,  p->filter};
     bool is_chosen;
+    p->needed_from = as_of;
     HUDIC_TRY(hudic_index_choose(&query, &is_chosen, p->err));
-    if (is_chosen)
-        return table->has_archive ? hudic_retention_recheck(&p->scratch, table, as_of, p->err)
-                                  : HUDIC_OK;
+    if (is_chosen) return HUDIC_OK;
     hudic_partition_list listing;
     HUDIC_TRY(hudic_planner_list(p, &view, &p->pruner, &listing));
     HUDIC_TRY(hudic_planner_take_inventory(p, &view, &listing));
-    if (view.verify && p->item_count && !table->timeline.count)
-        return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "%s has data files, but no timeline in %s",
-                          hudic_store_location(table->store), table->config.timeline_folder);
-    hudic_status status = choose_slices(p, &view);
-    if (status == HUDIC_OK &&
-        (table->has_archive || !view.verify || (p->faults && p->faults->count)))
-        return hudic_retention_recheck(&p->scratch, table, as_of, p->err);
-    hudic_error cause;
-    if (status == HUDIC_CORRUPT &&
-        hudic_retention_recheck(&p->scratch, table, as_of, &cause) == HUDIC_HISTORY_EXPIRED)
-        return HUDIC_FAIL(p->err, HUDIC_HISTORY_EXPIRED, "%s", cause.message);
-    return status;
+    return choose_slices(p, &view);
 }
 
 static hudic_status plan_snapshot(hudic_planner *p, const char *as_of) {
@@ -278,6 +275,32 @@ static hudic_status plan_table(hudic_planner *p, const hudic_filter *filter) {
     return plan_snapshot(p, as_of);
 }
 
+/* Before version 8, such bytes may be a block that rolls back a write of the snapshot. */
+static bool has_unrecorded_log_bytes(const hudic_planner *p) {
+    if (hudic_config_has_completion_times(&p->table->config)) return false;
+    for (const hudic_slice *at = p->plan->slices; at < p->plan->slices + p->plan->slice_count; at++)
+        for (size_t i = 0; i < at->log_count; i++)
+            if (at->logs[i].size > at->logs[i].committed_size) return true;
+    return false;
+}
+
+/* A write that lands after the table was opened is simply not seen, but a clean or a rollback takes
+ * things away. Files that active commits name are then missed, and the timeline says why. Of the
+ * others, only the timeline can tell. */
+static hudic_status mind_writers(hudic_planner *p, hudic_status status) {
+    const hudic_table *table = p->table;
+    hudic_error cause;
+    if ((status == HUDIC_CORRUPT || status == HUDIC_NOT_FOUND) &&
+        hudic_retention_recheck(&p->scratch, table, "", &cause) == HUDIC_HISTORY_EXPIRED)
+        return HUDIC_FAIL(p->err, HUDIC_HISTORY_EXPIRED, "%s", cause.message);
+    HUDIC_TRY(status);
+    bool is_vouched_for = p->request.verify && !(p->faults && p->faults->count) &&
+                          !(p->needed_from && table->has_archive) && !has_unrecorded_log_bytes(p);
+    if (is_vouched_for) return HUDIC_OK;
+    return hudic_retention_recheck(&p->scratch, table,
+                                   p->needed_from ? p->needed_from : HUDIC_END_OF_TIME, p->err);
+}
+
 static hudic_status make_plan(hudic_planner *p, const hudic_query *query) {
     const hudic_table *table = p->table;
     hudic_plan *plan = p->plan;
@@ -290,7 +313,8 @@ static hudic_status make_plan(hudic_planner *p, const hudic_query *query) {
                               &p->request, p->err));
     if (p->faults && p->request.type != HUDIC_QUERY_SNAPSHOT)
         return HUDIC_FAIL(p->err, HUDIC_INVALID, "a snapshot can be verified, but not a range");
-    return table->is_plain_parquet ? plan_parquet_file(p) : plan_table(p, query->filter);
+    if (table->is_plain_parquet) return plan_parquet_file(p);
+    return mind_writers(p, plan_table(p, query->filter));
 }
 
 /* `p` has only what says which plan to make. */

@@ -11,6 +11,8 @@ typedef struct {
     hudic_request_reader read_request;
     hudic_request request;
     const char *checkpoint; /* from which the change feed resumes; may be NULL */
+    /* The oldest snapshot that the plan is made from; NULL: it has only files that commits name. */
+    const char *needed_from;
     hudic_arena scratch;
     hudic_workers workers;
     hudic_archive archive;

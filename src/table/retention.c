@@ -40,13 +40,24 @@ static const hudic_instant *last_clean(const hudic_timeline *timeline) {
     return NULL;
 }
 
+/* A clean that keeps a number of versions records no time. It takes retired groups at once, and
+ * while it runs, part of a superseded slice can pass for all of it. */
+static const char *earliest_by_versions(const hudic_timeline *timeline,
+                                        const hudic_instant *clean) {
+    const char *earliest = timeline->first_write ? timeline->first_write->time : "";
+    for (const hudic_instant *at = timeline->instants; at < clean; at++)
+        if (at->commit && (at->commit->replaced_count || clean->state != HUDIC_COMPLETED))
+            earliest = at->time;
+    return earliest;
+}
+
 hudic_status hudic_retention_earliest(hudic_arena *arena, const hudic_table *table,
                                       const char **out, hudic_error *err) {
     const hudic_instant *clean = last_clean(&table->timeline);
     *out = "";
     if (!clean) return HUDIC_OK;
     HUDIC_TRY(read_earliest_retained(arena, table, clean, out, err));
-    if (!**out && table->timeline.first_write) *out = table->timeline.first_write->time;
+    if (!**out) *out = earliest_by_versions(&table->timeline, clean);
     return HUDIC_OK;
 }
 
@@ -85,35 +96,75 @@ hudic_status hudic_retention_check(hudic_arena *arena, const hudic_table *table,
                       as_of, pending->time);
 }
 
-static bool is_new(const hudic_table *table, const hudic_instant *instant) {
-    const hudic_instant *old = hudic_timeline_find(&table->timeline, hudic_bytes_of(instant->time));
-    return !old || (hudic_instant_is_completed_write(instant) && old->state != HUDIC_COMPLETED);
+/* ---- What has happened since the table was opened ---- */
+
+static const hudic_instant *as_opened(const hudic_table *table, const hudic_instant *instant) {
+    return hudic_timeline_find(&table->timeline, hudic_bytes_of(instant->time));
+}
+
+/* Hudi takes a write off the timeline before it touches the write's files. */
+static bool was_undone(const hudic_table *table, const hudic_timeline *now) {
+    const hudic_write_set *writes = &table->timeline.committed;
+    for (size_t i = 0; i < writes->included_count; i++)
+        if (!hudic_write_set_has(&now->committed, hudic_bytes_of(writes->included[i]))) return true;
+    for (const hudic_instant *at = now->instants; at < now->instants + now->count; at++)
+        if (at->action == HUDIC_ACTION_RESTORE && !as_opened(table, at)) return true;
+    return false;
+}
+
+/* The oldest write in `timeline` that has completed since, or HUDIC_END_OF_TIME. */
+static const char *first_new_write(const hudic_table *table, const hudic_timeline *timeline,
+                                   const hudic_timeline *now) {
+    for (size_t i = 0; i < timeline->count; i++) {
+        hudic_bytes time = hudic_bytes_of(timeline->instants[i].time);
+        if (hudic_action_is_write(timeline->instants[i].action) &&
+            hudic_write_set_has(&now->committed, time) &&
+            !hudic_write_set_has(&table->timeline.committed, time))
+            return timeline->instants[i].time;
+    }
+    return HUDIC_END_OF_TIME;
+}
+
+/* A clean takes the files that writes before its earliest time have superseded. A compaction or
+ * clustering that was pending is such a write, though it is older than the snapshot's last. */
+static hudic_status was_cleaned(hudic_arena *arena, const hudic_table *table,
+                                const hudic_timeline *now, const char *as_of, bool *is_lost,
+                                hudic_error *err) {
+    const hudic_instant *clean = last_clean(now), *old = clean ? as_opened(table, clean) : NULL;
+    if (!clean || (old && old->state != HUDIC_REQUESTED)) return HUDIC_OK;
+    const char *last = table->timeline.last_write->time, *earliest;
+    const char *active = first_new_write(table, now, now);
+    const char *pending = first_new_write(table, &table->timeline, now);
+    const char *first_new = strcmp(pending, active) < 0 ? pending : active;
+    bool is_latest = strcmp(as_of, last) >= 0;
+    if (is_latest && (old || !strcmp(first_new, HUDIC_END_OF_TIME))) return HUDIC_OK;
+    HUDIC_TRY(read_earliest_retained(arena, table, clean, &earliest, err));
+    *is_lost = !*earliest || strcmp(earliest, is_latest ? last : as_of) > 0 ||
+               strcmp(earliest, first_new) >= 0;
+    return HUDIC_OK;
+}
+
+/* Beside the timeline of a table that was deleted and written afresh, old writes look archived. */
+static hudic_status was_replaced(hudic_arena *arena, const hudic_table *table,
+                                 const hudic_timeline *now, bool *is_lost, hudic_error *err) {
+    if (hudic_timeline_find(now, hudic_bytes_of(table->timeline.last_write->time))) return HUDIC_OK;
+    bool has_archive;
+    HUDIC_TRY(hudic_table_find_archive(arena->ctx, table, &has_archive, err));
+    *is_lost = !has_archive;
+    return HUDIC_OK;
 }
 
 hudic_status hudic_retention_recheck(hudic_arena *arena, const hudic_table *table,
                                      const char *as_of, hudic_error *err) {
-    const hudic_instant *last_write = table->timeline.last_write;
-    if (!last_write) return HUDIC_OK;
-    bool is_latest = strcmp(as_of, last_write->time) >= 0;
+    if (!table->timeline.last_write) return HUDIC_OK;
     hudic_timeline now;
     HUDIC_TRY(hudic_timeline_read(arena, table->store, table->config.timeline_folder, &now, err));
-    bool was_written = false, is_lost = false;
-    for (size_t i = 0; i < now.count; i++) {
-        const hudic_instant *instant = &now.instants[i];
-        if (!is_new(table, instant)) continue;
-        was_written |= hudic_instant_is_completed_write(instant);
-        is_lost |= instant->action == HUDIC_ACTION_RESTORE;
-    }
-    const hudic_instant *clean = last_clean(&now);
-    if (!is_lost && clean && (!is_latest || (was_written && is_new(table, clean)))) {
-        const char *earliest;
-        HUDIC_TRY(read_earliest_retained(arena, table, clean, &earliest, err));
-        is_lost = *earliest ? strcmp(earliest, is_latest ? last_write->time : as_of) > 0
-                            : is_new(table, clean);
-    }
+    bool is_lost = was_undone(table, &now);
+    if (!is_lost) HUDIC_TRY(was_cleaned(arena, table, &now, as_of, &is_lost, err));
+    if (!is_lost) HUDIC_TRY(was_replaced(arena, table, &now, &is_lost, err));
     if (!is_lost) return HUDIC_OK;
     return HUDIC_FAIL(err, HUDIC_HISTORY_EXPIRED,
-                      "%s was cleaned or restored after it was opened, and that snapshot is no "
-                      "longer retained; open the table again",
+                      "%s was cleaned, rolled back or replaced after it was opened, and that "
+                      "snapshot is no longer retained; open the table again",
                       hudic_store_location(table->store));
 }

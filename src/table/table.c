@@ -41,9 +41,14 @@ static hudic_status read_config_and_timeline(hudic_table *table, hudic_error *er
 
 /* Damage is noted rather than raised, since not every use of the table needs every commit. */
 static hudic_status parse_commit(hudic_arena *arena, const hudic_table *table, const char *path,
-                                 hudic_bytes file, hudic_commit *commit, hudic_error *err) {
+                                 hudic_action action, hudic_bytes file, hudic_commit *commit,
+                                 hudic_error *err) {
     hudic_error fault;
-    hudic_status status = hudic_commit_parse(arena, file, commit, &fault);
+    /* Without the list of the groups that it retires, their rows would be read twice. */
+    hudic_status status =
+        action == HUDIC_ACTION_REPLACECOMMIT && !file.size
+            ? HUDIC_FAIL(&fault, HUDIC_CORRUPT, "it is empty; if it is being written, try again")
+            : hudic_commit_parse(arena, file, commit, &fault);
     if (status == HUDIC_OK) return HUDIC_OK;
     const char *location = hudic_store_location(table->store);
     if (!hudic_is_damage(status))
@@ -63,17 +68,19 @@ static hudic_status read_commit(hudic_arena *arena, const hudic_table *table,
     hudic_status status =
         hudic_store_read_all(table->store, path, HUDIC_MAX_METADATA_SIZE, &file, err);
     if (status == HUDIC_OK)
-        status = parse_commit(arena, table, path, (hudic_bytes){file.data, file.size}, commit, err);
+        status = parse_commit(arena, table, path, instant->action,
+                              (hudic_bytes){file.data, file.size}, commit, err);
     hudic_buffer_release(&file);
     return status;
 }
 
-static hudic_status look_for_archive(hudic_table *table, hudic_error *err) {
-    hudic_arena arena = {.ctx = table->ctx};
+hudic_status hudic_table_find_archive(hudic_context *ctx, const hudic_table *table, bool *found,
+                                      hudic_error *err) {
+    hudic_arena arena = {.ctx = ctx};
     hudic_folder folder = {.path = table->config.archive_folder};
     hudic_status status = hudic_folder_list(&arena, table->store, &folder, err);
     const char *sign = table->config.layout == 1 ? ".commits_.archive." : "manifest_";
-    table->has_archive = hudic_folder_find(&folder, sign) != NULL;
+    *found = hudic_folder_find(&folder, sign) != NULL;
     hudic_arena_release(&arena);
     return status;
 }
@@ -102,7 +109,8 @@ static bool is_needed(const second_round *round, const hudic_instant *instant) {
 
 static hudic_status second_round_step(void *state, size_t index, size_t thread, hudic_error *err) {
     hudic_table *table = ((second_round *)state)->table;
-    if (index == table->timeline.count) return look_for_archive(table, err);
+    if (index == table->timeline.count)
+        return hudic_table_find_archive(table->ctx, table, &table->has_archive, err);
     hudic_instant *instant = &table->timeline.instants[index];
     if (!is_needed(state, instant)) return HUDIC_OK;
     return read_commit(&table->workers.arenas[thread], table, instant, err);
@@ -168,7 +176,7 @@ static hudic_status read_metadata(hudic_table *table, const hudic_options *optio
         status = read_commits(table, err);
         if (status != HUDIC_NOT_FOUND) return status;
         if (attempt == OPEN_ATTEMPTS) {
-            hudic_error_prefix(err, "the timeline kept changing while it was read");
+            hudic_error_prefix(err, "the timeline kept changing while it was read; try again");
             if (err) err->status = HUDIC_IO;
             return HUDIC_IO;
         }

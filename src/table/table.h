@@ -38,6 +38,10 @@ hudic_status hudic_table_open_metadata(hudic_context *ctx, hudic_store *store, c
                                        const hudic_options *options, hudic_table **out,
                                        hudic_error *err);
 
+/* Whether storage has an archive of its timeline by now. */
+hudic_status hudic_table_find_archive(hudic_context *ctx, const hudic_table *table, bool *found,
+                                      hudic_error *err);
+
 /* Reads members of the Avro record in an instant's file: the plan if `requested` is set, else that
  * of its own state. An empty file leaves `out` zeroed. Release `out`, also after a failure. */
 hudic_status hudic_table_read_record(hudic_arena *arena, const hudic_table *table,
