@@ -9,6 +9,8 @@
 
 /* Keys are hashed and their cells prefetched in groups, so that cache misses overlap. */
 #define GROUP 32
+#define CELLS_AT_ONCE 4
+#define USUAL_KEY_SIZE 36
 #define FEWEST_CELLS 64
 #define MOST_KEYS (UINT32_MAX >> 2)
 
@@ -92,7 +94,7 @@ static hudic_bytes key_at(const hudic_column *keys, size_t width, size_t row) {
     return width ? (hudic_bytes){keys->values + row * width, width} : hudic_column_bytes(keys, row);
 }
 
-static size_t sieve_bit(hudic_bytes key) {
+static inline size_t sieve_bit(hudic_bytes key) {
     uint64_t mixed = key.size;
     if (key.size >= 8) {
         mixed += hudic_load_le64(key.data) * 31 + hudic_load_le64(key.data + key.size - 8);
@@ -103,32 +105,60 @@ static size_t sieve_bit(hudic_bytes key) {
     return (mixed ^ mixed >> 32) * UINT64_C(0x9e3779b97f4a7c15) / (UINT64_MAX / SIEVE_BITS + 1);
 }
 
-static void hash_group(const hudic_key_table *table, const hudic_column *keys, size_t width,
-                       size_t first, size_t count, uint32_t hashes[GROUP]) {
-    for (size_t i = 0; i < count; i++) {
-        hashes[i] = (uint32_t)hash_of(key_at(keys, width, first + i));
-        __builtin_prefetch(&table->cells[hashes[i] & table->mask]);
+/* The number of the first key that has this hash, or HUDIC_NO_KEY. A few cells are looked at
+ * together, since a branch on each could not be predicted. */
+static inline uint32_t first_with_hash(const hudic_key_table *table, uint32_t hash) {
+    for (size_t at = hash;; at += CELLS_AT_ONCE) {
+        unsigned ends = 0;
+        for (unsigned i = 0; i < CELLS_AT_ONCE; i++) {
+            cell here = table->cells[(at + i) & table->mask];
+            ends |= (unsigned)((here.hash == hash) | !here.number_from_one) << i;
+        }
+        if (ends)
+            return table->cells[(at + (size_t)__builtin_ctz(ends)) & table->mask].number_from_one -
+                   1;
     }
-    /* A hit goes on to the key itself, which is two more misses unless they start now. */
-    uint32_t likely[GROUP];
+}
+
+typedef struct {
+    uint32_t hashes[GROUP];
+    uint8_t hits[GROUP]; /* the keys whose hash is in the table */
+    size_t hit_count;
+} group;
+
+/* Sets `numbers` by the hashes alone, and starts to fetch the keys that they stand for. */
+static void guess_numbers(const hudic_key_table *table, const hudic_column *keys, size_t width,
+                          size_t first, size_t count, uint32_t *restrict numbers, group *out) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t hash = out->hashes[i] = (uint32_t)hash_of(key_at(keys, width, first + i));
+        __builtin_prefetch(&table->cells[hash & table->mask]);
+        __builtin_prefetch(&table->cells[(hash + CELLS_AT_ONCE - 1) & table->mask]);
+    }
     size_t hits = 0;
     for (size_t i = 0; i < count; i++) {
-        cell first_cell = table->cells[hashes[i] & table->mask];
-        likely[hits] = first_cell.number_from_one - 1;
-        hits += first_cell.number_from_one && first_cell.hash == hashes[i];
+        numbers[i] = first_with_hash(table, out->hashes[i]);
+        out->hits[hits] = (uint8_t)i;
+        hits += numbers[i] != HUDIC_NO_KEY;
     }
-    for (size_t i = 0; i < hits; i++)
-        __builtin_prefetch(table->keys[likely[i]]);
+    for (size_t i = 0; i < hits; i++) {
+        const uint8_t *stored = table->keys[numbers[out->hits[i]]];
+        __builtin_prefetch(stored);
+        __builtin_prefetch(stored + USUAL_KEY_SIZE);
+    }
+    out->hit_count = hits;
+}
+
+static bool is_key(const hudic_key_table *table, uint32_t number, hudic_bytes key) {
+    const uint8_t *stored = table->keys[number];
+    return hudic_load_le32(stored) == key.size && memcmp(stored + 4, key.data, key.size) == 0;
 }
 
 /* The cell that holds `key`, or the empty one where it belongs. */
 static cell *probe(const hudic_key_table *table, hudic_bytes key, uint32_t hash) {
     for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
         cell *here = &table->cells[at];
-        if (!here->number_from_one) return here;
-        if (here->hash != hash) continue;
-        const uint8_t *stored = table->keys[here->number_from_one - 1];
-        if (hudic_load_le32(stored) == key.size && memcmp(stored + 4, key.data, key.size) == 0)
+        if (!here->number_from_one ||
+            (here->hash == hash && is_key(table, here->number_from_one - 1, key)))
             return here;
     }
 }
@@ -182,15 +212,15 @@ hudic_status hudic_key_table_add(hudic_key_table *table, const hudic_column *key
                           MOST_KEYS);
     for (size_t first = 0; first < keys->length; first += GROUP) {
         size_t count = HUDIC_MIN(keys->length - first, GROUP);
-        uint32_t hashes[GROUP];
+        group g;
         if (!make_room(table, count)) return hudic_no_memory(table->ctx, err);
-        hash_group(table, keys, width, first, count, hashes);
+        guess_numbers(table, keys, width, first, count, numbers + first, &g);
         for (size_t i = 0; i < count; i++) {
             hudic_bytes key = key_at(keys, width, first + i);
-            cell *found = probe(table, key, hashes[i]);
+            cell *found = probe(table, key, g.hashes[i]);
             if (!found->number_from_one) {
                 if (!store_key(table, key)) return hudic_no_memory(table->ctx, err);
-                *found = (cell){hashes[i], (uint32_t)table->count};
+                *found = (cell){g.hashes[i], (uint32_t)table->count};
             }
             numbers[first + i] = found->number_from_one - 1;
         }
@@ -198,26 +228,33 @@ hudic_status hudic_key_table_add(hudic_key_table *table, const hudic_column *key
     return HUDIC_OK;
 }
 
-static uint32_t find_sieved(const hudic_key_table *table, hudic_bytes key) {
-    size_t bit = sieve_bit(key);
-    if (!(table->sieve[bit / 64] >> bit % 64 & 1)) return HUDIC_NO_KEY;
-    return probe(table, key, (uint32_t)hash_of(key))->number_from_one - 1;
+static void find_sieved(const hudic_key_table *table, hudic_column keys, size_t width,
+                        uint32_t *restrict numbers) {
+    memset(numbers, 0xff, keys.length * sizeof *numbers);
+    for (size_t row = 0; row < keys.length; row++) {
+        hudic_bytes key = key_at(&keys, width, row);
+        size_t bit = sieve_bit(key);
+        if (__builtin_expect(table->sieve[bit / 64] >> bit % 64 & 1, 0))
+            numbers[row] = probe(table, key, (uint32_t)hash_of(key))->number_from_one - 1;
+    }
 }
 
 void hudic_key_table_find(const hudic_key_table *table, const hudic_column *keys,
                           uint32_t *numbers) {
     size_t width = hudic_type_width(keys->field->type);
-    if (table->count <= MOST_SIEVED_KEYS) {
-        for (size_t row = 0; row < keys->length; row++)
-            numbers[row] = find_sieved(table, key_at(keys, width, row));
+    if (keys->length && table->count <= MOST_SIEVED_KEYS) {
+        find_sieved(table, *keys, width, numbers);
         return;
     }
     for (size_t first = 0; first < keys->length; first += GROUP) {
-        size_t count = HUDIC_MIN(keys->length - first, GROUP);
-        uint32_t hashes[GROUP];
-        hash_group(table, keys, width, first, count, hashes);
-        for (size_t i = 0; i < count; i++)
-            numbers[first + i] =
-                probe(table, key_at(keys, width, first + i), hashes[i])->number_from_one - 1;
+        group g;
+        guess_numbers(table, keys, width, first, HUDIC_MIN(keys->length - first, GROUP),
+                      numbers + first, &g);
+        for (size_t i = 0; i < g.hit_count; i++) {
+            size_t row = first + g.hits[i];
+            hudic_bytes key = key_at(keys, width, row);
+            if (!is_key(table, numbers[row], key))
+                numbers[row] = probe(table, key, g.hashes[g.hits[i]])->number_from_one - 1;
+        }
     }
 }

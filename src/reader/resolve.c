@@ -5,6 +5,8 @@
 #include "reader/chunk.h"
 #include "reader/screen.h"
 
+#define PREFETCH_DISTANCE 16
+
 typedef struct {
     hudic_versions versions;
     struct ArrowArray keys;
@@ -151,9 +153,16 @@ static hudic_status find_slots(const hudic_resolution *resolution, const hudic_c
     return hudic_adopt_failure(status, &theirs, "merger", merger->name, err);
 }
 
-static void claim(_Atomic uint32_t *first_row, uint32_t row) {
-    uint32_t seen = atomic_load_explicit(first_row, memory_order_relaxed);
-    while (row < seen && !atomic_compare_exchange_weak(first_row, &seen, row)) {
+/* Each exchange holds up the loads after it, so those are started early. */
+static void claim_slots(_Atomic uint32_t *first_rows, size_t first, const hudic_matches *matches) {
+    for (size_t i = 0; i < matches->count; i++) {
+        size_t ahead = HUDIC_MIN(i + PREFETCH_DISTANCE, matches->count - 1);
+        __builtin_prefetch((const void *)&first_rows[matches->numbers[ahead]], 1);
+        _Atomic uint32_t *first_row = &first_rows[matches->numbers[i]];
+        uint32_t row = (uint32_t)first + matches->rows[i];
+        uint32_t seen = atomic_load_explicit(first_row, memory_order_relaxed);
+        while (row < seen && !atomic_compare_exchange_weak(first_row, &seen, row)) {
+        }
     }
 }
 
@@ -179,10 +188,9 @@ static hudic_status keep_matches(hudic_resolution *resolution, hudic_source_curs
         uint32_t number = matches->numbers[i] = numbers[matches->rows[i] = rows[i]];
         if (number >= resolution->slots.count)
             return out_of_range(merger_of(resolution), "index_find", number, err);
-        if (resolution->first_rows)
-            claim(&resolution->first_rows[number], (uint32_t)first + rows[i]);
     }
     matches->count = count;
+    if (resolution->first_rows) claim_slots(resolution->first_rows, first, matches);
     return HUDIC_OK;
 }
 
@@ -209,10 +217,12 @@ hudic_status hudic_resolution_locate(hudic_resolution *resolution, hudic_source_
 static void drop_repeats(const hudic_resolution *resolution, size_t first, hudic_matches *matches) {
     size_t kept = 0;
     for (size_t i = 0; i < matches->count; i++) {
-        uint32_t row = matches->rows[kept] = matches->rows[i];
-        uint32_t number = matches->numbers[kept] = matches->numbers[i];
-        kept += atomic_load_explicit(&resolution->first_rows[number], memory_order_relaxed) ==
-                first + row;
+        uint32_t row = matches->rows[i], number = matches->numbers[i];
+        if (atomic_load_explicit(&resolution->first_rows[number], memory_order_relaxed) !=
+            first + row)
+            continue;
+        matches->rows[kept] = row;
+        matches->numbers[kept++] = number;
     }
     matches->count = kept;
 }

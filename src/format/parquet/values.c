@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#define PREFETCH_DISTANCE 2048
+
 static hudic_status decoded(bool ok, hudic_error *err) {
     if (ok) return HUDIC_OK;
     return HUDIC_FAIL(err, HUDIC_CORRUPT, "a page's values are malformed or cut short");
@@ -74,8 +76,10 @@ static bool walk_plain_strings(hudic_cursor *in, size_t count, uint32_t *restric
     size_t i = 0, at = 0, size = hudic_cursor_left(in);
     /* While lengths are equal, as those of keys often are, no load waits for the one before it. */
     size_t length = hudic_load_le32(data), fitting = HUDIC_MIN(count, size / (4 + length));
-    for (; i < fitting && hudic_load_le32(data + at) == length; i++, at += 4 + length)
+    for (; i < fitting && hudic_load_le32(data + at) == length; i++, at += 4 + length) {
+        __builtin_prefetch(data + at + PREFETCH_DISTANCE);
         starts[i] = (uint32_t)at + 4;
+    }
     for (; i < count; i++) {
         starts[i] = (uint32_t)at + 4;
         at += 4 + (size_t)hudic_load_le32(data + at); /* at the very end, this reads the slack */
