@@ -18,7 +18,9 @@ SANITIZED := -DHUDIC_TESTS=ON $(LIGHTLY_OPTIMISED)
 MEMORY_SANITIZERS := address,undefined
 # Older sanitizers crash at random under the address layouts of newer kernels.
 FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
-C_FILES = $(shell find $(wildcard cli examples fuzz include python src tests) -name '*.[ch]')
+# What tests/compatibility keeps of a release is never changed, not even by a formatter.
+C_FILES = $(shell find $(wildcard cli examples fuzz include python src tests) -name '*.[ch]' \
+	-not -path 'tests/compatibility/*')
 BENCH_TABLES := typical hot_keys old_layout wide_partial many_files
 
 # $(call configure,FOLDER,FLAGS)
@@ -29,7 +31,8 @@ configure = cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) \
 install_requirements = scripts/install-packages python && python3 -m venv $(1) && \
 	$(1)/bin/pip install --quiet --no-compile --disable-pip-version-check -r $(2) && touch $(1)/installed
 
-.PHONY: all python wheel demo test test-c test-threads test-python fuzz coverage lint format bench install clean
+.PHONY: all python wheel demo test test-c test-threads test-python test-clang record-interface \
+	fuzz coverage lint format bench install clean
 .NOTPARALLEL:
 
 all:
@@ -69,6 +72,16 @@ test-threads:
 	@$(call configure,build/tsan,$(SANITIZED) -DHUDIC_SANITIZE=thread)
 	@cmake --build build/tsan -j $(JOBS) --target thread_tests
 	cd build/tsan && $(FIXED_LAYOUT) $(CTEST) -R threads
+
+# Unoptimised, to be quick: clang finds its warnings before it optimises.
+test-clang: build/venv/installed
+	@scripts/install-packages build optional python fuzz
+	@CC=clang $(call configure,build/clang,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O0 -DHUDIC_PYTHON=ON)
+	@cmake --build build/clang -j $(JOBS)
+	HUDIC=build/clang/hudic $(PYTEST) -o pythonpath='tests build/clang/python' tests/test_compatibility.py
+
+record-interface: python build/venv/installed
+	@PYTHONPATH=tests:build/python $(BIN)/python -B -m compatibility.interface
 
 fuzz: all build/venv/installed
 	@scripts/install-packages fuzz

@@ -1,0 +1,337 @@
+/* hudic reads Apache Hudi tables into Arrow.
+ *
+ * Conventions: a function that can fail returns a status and describes the failure in `err`, which
+ * may be NULL. What comes through an `out` parameter is the caller's, and is NULL after a failure.
+ * What a getter returns is lent. Release functions accept NULL. Text is UTF-8. */
+#ifndef HUDIC_H
+#define HUDIC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "arrow_abi.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HUDIC_VERSION "0.1.0"
+#define HUDIC_API __attribute__((visibility("default")))
+
+/** The version of the library that is running, which may be later than HUDIC_VERSION. */
+HUDIC_API const char *hudic_version(void);
+
+/* ---- Errors ---- */
+
+/** The numbers never change. Later releases may add more. */
+typedef enum hudic_status {
+    HUDIC_OK = 0,
+    HUDIC_INVALID = 1,          /**< A wrong call, option, column name or filter. */
+    HUDIC_NOT_FOUND = 2,        /**< No table or file is there. */
+    HUDIC_IO = 3,               /**< Storage or the output failed. */
+    HUDIC_CORRUPT = 4,          /**< A file of the table is damaged or missing. */
+    HUDIC_UNSUPPORTED = 5,      /**< The table uses something that hudic does not read. */
+    HUDIC_NO_MEMORY = 6,        /**< The allocator failed. */
+    HUDIC_MEMORY_LIMIT = 7,     /**< The work cannot be done within the memory limit. */
+    HUDIC_CANCELLED = 8,        /**< hudic_scan_cancel() was called. */
+    HUDIC_UNKNOWN_RULE = 9,     /**< The table's payload class or merger id has no rule. */
+    HUDIC_HISTORY_EXPIRED = 10, /**< The instant asked for is no longer retained. */
+    HUDIC_TOO_LARGE = 11,       /**< One of the documented limits was passed. */
+    HUDIC_DENIED = 12,          /**< Storage refused access. */
+    HUDIC_PLUGIN = 13           /**< A plug-in failed or broke its contract. */
+} hudic_status;
+
+/** The layout never changes. `message` is valid UTF-8 without control characters. */
+typedef struct hudic_error {
+    int32_t status;
+    char message[2044];
+} hudic_error;
+
+/** Frees text or bytes that the library handed out. */
+HUDIC_API void hudic_free(void *memory);
+
+/* ---- Options ---- */
+
+/** A set of `key=value` strings; docs/options.md lists them. Functions copy what they keep. */
+typedef struct hudic_options hudic_options;
+
+HUDIC_API hudic_status hudic_options_create(hudic_options **out, hudic_error *err);
+HUDIC_API void hudic_options_release(hudic_options *options);
+
+/** Sets `key`, or unsets it if `value` is NULL. Spark's spellings are accepted. A misspelt key is
+ * refused with a suggestion; keys that are plainly another program's are kept and ignored. */
+HUDIC_API hudic_status hudic_options_set(hudic_options *options, const char *key, const char *value,
+                                         hudic_error *err);
+
+/** The value of `key`, or NULL. `options` may be NULL. */
+HUDIC_API const char *hudic_options_get(const hudic_options *options, const char *key);
+
+/** The host's allocator. It is called from any thread, until the last batch is released. */
+typedef struct hudic_allocator {
+    size_t struct_size;
+    void *data;
+    /** Returns memory aligned to 16 bytes, or NULL. */
+    void *(*allocate)(void *data, size_t size);
+    void (*deallocate)(void *data, void *memory, size_t size);
+} hudic_allocator;
+
+/** Makes tables, plans and scans that are given `options` allocate through `allocator`. */
+HUDIC_API hudic_status hudic_options_set_allocator(hudic_options *options,
+                                                   const hudic_allocator *allocator,
+                                                   hudic_error *err);
+
+/* ---- Filters ---- */
+
+/** A condition on rows, in SQL's three-valued logic; docs/filters.md has the rules. It never
+ * changes, so threads may share it. Names and types are checked when a query uses it. */
+typedef struct hudic_filter hudic_filter;
+
+/** Parses the text of a SQL WHERE clause. */
+HUDIC_API hudic_status hudic_filter_parse(const char *sql, hudic_filter **out, hudic_error *err);
+HUDIC_API void hudic_filter_release(hudic_filter *filter);
+
+/** Builds a filter on a stack: push the operands, then apply their operator. What is pushed is
+ * copied. The first failure is kept for hudic_filter_builder_finish(), and later calls do nothing,
+ * so there is one status to check. */
+typedef struct hudic_filter_builder hudic_filter_builder;
+
+HUDIC_API hudic_status hudic_filter_builder_create(hudic_filter_builder **out, hudic_error *err);
+HUDIC_API void hudic_filter_builder_release(hudic_filter_builder *builder);
+
+/** Makes a filter of the one condition on the stack. Either way the builder is as new afterwards.
+ */
+HUDIC_API hudic_status hudic_filter_builder_finish(hudic_filter_builder *builder,
+                                                   hudic_filter **out, hudic_error *err);
+
+/** A column, or a member of a struct: `names` lead down from the table. */
+HUDIC_API void hudic_filter_push_column(hudic_filter_builder *builder, const char *const *names,
+                                        size_t count);
+HUDIC_API void hudic_filter_push_null(hudic_filter_builder *builder);
+HUDIC_API void hudic_filter_push_bool(hudic_filter_builder *builder, int value);
+HUDIC_API void hudic_filter_push_integer(hudic_filter_builder *builder, int64_t value);
+HUDIC_API void hudic_filter_push_double(hudic_filter_builder *builder, double value);
+/** An exact number of any size, such as "-12.50" or "1E+30". */
+HUDIC_API void hudic_filter_push_decimal(hudic_filter_builder *builder, const char *digits);
+/** Like a quoted literal, text takes the type of the column that it is compared with. */
+HUDIC_API void hudic_filter_push_text(hudic_filter_builder *builder, const char *text, size_t size);
+HUDIC_API void hudic_filter_push_bytes(hudic_filter_builder *builder, const void *bytes,
+                                       size_t size);
+/** Days since 1970-01-01. */
+HUDIC_API void hudic_filter_push_date(hudic_filter_builder *builder, int32_t days);
+/** Microseconds since 1970-01-01 00:00: in UTC, or on the clock of a column that has no zone. */
+HUDIC_API void hudic_filter_push_timestamp(hudic_filter_builder *builder, int64_t micros);
+/** A whole filter, to be combined with others. */
+HUDIC_API void hudic_filter_push_filter(hudic_filter_builder *builder, const hudic_filter *filter);
+
+/** The numbers never change. A value is a column or a literal. A condition is the result of an
+ * operator, or a boolean value. */
+typedef enum hudic_filter_operator {
+    HUDIC_FILTER_AND = 1,      /**< Any number of conditions; of none, it is true. */
+    HUDIC_FILTER_OR = 2,       /**< Any number of conditions; of none, it is false. */
+    HUDIC_FILTER_NOT = 3,      /**< One condition. */
+    HUDIC_FILTER_EQ = 4,       /**< Two values, as for the next six. */
+    HUDIC_FILTER_NE = 5,       /**< `!=` */
+    HUDIC_FILTER_LT = 6,       /**< `<` */
+    HUDIC_FILTER_LE = 7,       /**< `<=` */
+    HUDIC_FILTER_GT = 8,       /**< `>` */
+    HUDIC_FILTER_GE = 9,       /**< `>=` */
+    HUDIC_FILTER_SAME = 10,    /**< `<=>`: never null, and true of two nulls. */
+    HUDIC_FILTER_IS_NULL = 11, /**< One value. */
+    HUDIC_FILTER_IN = 12,      /**< A value, then its list; with an empty list it is false. */
+    HUDIC_FILTER_BETWEEN = 13, /**< A value, then the least and the greatest that pass. */
+    HUDIC_FILTER_LIKE = 14     /**< A column, then a pattern whose escape is the backslash. */
+} hudic_filter_operator;
+
+/** Replaces the top `count` items, taken in the order in which they were pushed, with one. */
+HUDIC_API void hudic_filter_apply(hudic_filter_builder *builder, hudic_filter_operator op,
+                                  size_t count);
+
+/* ---- Tables ---- */
+
+/** A table, fixed at the timeline that it had when it was opened. Safe to share between threads. */
+typedef struct hudic_table hudic_table;
+
+/** Opens the table, or the plain Parquet file, at a path or URL. `options` may be NULL, and are the
+ * defaults of every query of the table. */
+HUDIC_API hudic_status hudic_table_open(const char *location, const hudic_options *options,
+                                        hudic_table **out, hudic_error *err);
+HUDIC_API void hudic_table_release(hudic_table *table);
+
+/** The newest schema, meta columns included. */
+HUDIC_API hudic_status hudic_table_schema(const hudic_table *table, struct ArrowSchema *out,
+                                          hudic_error *err);
+
+/** Describes a `topic` as JSON: "info", "schema", "timeline", "partitions" or "files". Later
+ * releases may add members. Free `*json` with hudic_free(). */
+HUDIC_API hudic_status hudic_table_describe(const hudic_table *table, const char *topic,
+                                            char **json, hudic_error *err);
+
+/** Describes the blocks of a log file, or the footer of a Parquet file, as JSON. */
+HUDIC_API hudic_status hudic_file_describe(const char *location, const hudic_options *options,
+                                           char **json, hudic_error *err);
+
+/** Lays out the JSON of any description for a person to read. */
+HUDIC_API hudic_status hudic_description_to_text(const char *json, char **text, hudic_error *err);
+
+/* ---- Queries and plans ---- */
+
+/** What to read. Start from HUDIC_QUERY_INIT. A NULL query reads everything. */
+typedef struct hudic_query {
+    size_t struct_size;
+    /** Laid over the options of the table or plan. */
+    const hudic_options *options;
+    /** The columns to return, in order. NULL: all. A list of none gives batches that have only a
+     * length, which is the quickest way to count. */
+    const char *const *columns;
+    size_t column_count;
+    const hudic_filter *filter;
+} hudic_query;
+
+#define HUDIC_QUERY_INIT                                                                           \
+    { sizeof(hudic_query), NULL, NULL, 0, NULL }
+
+/** File slices, with all that it takes to read them without the timeline. Safe to share between
+ * threads; it may outlive its table. */
+typedef struct hudic_plan hudic_plan;
+
+/** Chooses the slices for the query's instants, less those that its filter rules out. A CDC query
+ * has no such slices, and is HUDIC_UNSUPPORTED: give it to hudic_table_scan(). */
+HUDIC_API hudic_status hudic_table_plan(const hudic_table *table, const hudic_query *query,
+                                        hudic_plan **out, hudic_error *err);
+
+/** A plan of one slice, for hosts that find the files themselves. `base_file` may be NULL; paths
+ * are relative to `folder`, and logs may come in any order. `options` give the table's properties,
+ * such as `hoodie.table.ordering.fields`. Every block counts, unless `hudic.valid.instants` lists
+ * those that do. The schema is that of the newest file. */
+HUDIC_API hudic_status hudic_plan_from_files(const char *folder, const char *base_file,
+                                             const char *const *log_files, size_t log_count,
+                                             const hudic_options *options, hudic_plan **out,
+                                             hudic_error *err);
+HUDIC_API void hudic_plan_release(hudic_plan *plan);
+
+HUDIC_API size_t hudic_plan_slice_count(const hudic_plan *plan);
+
+/** The stored size of a slice's files, as a measure of the work in it. */
+HUDIC_API uint64_t hudic_plan_slice_bytes(const hudic_plan *plan, size_t slice);
+
+/** Writes the chosen slices as versioned bytes that every later release reads. They hold no
+ * credentials and no read options. Free `*bytes` with hudic_free(). */
+HUDIC_API hudic_status hudic_plan_serialize(const hudic_plan *plan, const size_t *slices,
+                                            size_t slice_count, uint8_t **bytes, size_t *size,
+                                            hudic_error *err);
+
+/** `options` supply what the bytes leave out: credentials, the merger, a rule. */
+HUDIC_API hudic_status hudic_plan_deserialize(const uint8_t *bytes, size_t size,
+                                              const hudic_options *options, hudic_plan **out,
+                                              hudic_error *err);
+
+/* ---- Scans ---- */
+
+/** One pass over the rows of a query, in no defined order. It is for one thread at a time, except
+ * where noted. The scan and its batches may outlive the table and the plan. */
+typedef struct hudic_scan hudic_scan;
+
+/** Plans the query and prepares its scan. Reading starts when the first batch is asked for. */
+HUDIC_API hudic_status hudic_table_scan(const hudic_table *table, const hudic_query *query,
+                                        hudic_scan **out, hudic_error *err);
+
+/** The file-group reader: scans the slices of a plan. Options that choose instants were settled by
+ * the plan and have no effect here. */
+HUDIC_API hudic_status hudic_plan_scan(const hudic_plan *plan, const hudic_query *query,
+                                       hudic_scan **out, hudic_error *err);
+
+/** Stops the scan and joins its threads, unless an exported stream still uses it. */
+HUDIC_API void hudic_scan_release(hudic_scan *scan);
+
+HUDIC_API hudic_status hudic_scan_schema(const hudic_scan *scan, struct ArrowSchema *out,
+                                         hudic_error *err);
+
+/** The next batch, a struct array of at least one row; at the end, `out->release` is NULL. Any
+ * thread may release a batch. After a failure, every call returns that failure. */
+HUDIC_API hudic_status hudic_scan_next(hudic_scan *scan, struct ArrowArray *out, hudic_error *err);
+
+/** The same batches as an Arrow stream, which shares the scan: release both, in either order. */
+HUDIC_API void hudic_scan_export(hudic_scan *scan, struct ArrowArrayStream *out);
+
+/** Makes the scan fail soon with HUDIC_CANCELLED. For any thread, and for signal handlers. */
+HUDIC_API void hudic_scan_cancel(hudic_scan *scan);
+
+/** Describes as JSON the slices, how each is merged, and what was pruned and why. */
+HUDIC_API hudic_status hudic_scan_describe(const hudic_scan *scan, char **json, hudic_error *err);
+
+typedef struct hudic_scan_statistics {
+    size_t struct_size;
+    uint64_t rows, batches;       /**< handed out so far */
+    uint64_t slices, slices_done; /**< planned, and finished */
+    uint64_t work, work_done;     /**< progress, in no particular unit */
+    uint64_t bytes_read, reads;   /**< from storage, planning included */
+    uint64_t partitions_pruned, slices_pruned;
+    uint64_t base_rows_pruned;  /**< by row group and page statistics */
+    uint64_t log_records;       /**< records and deletes that met the merger */
+    uint64_t merge_passes;      /**< over all slices; more than one each under a limit */
+    uint64_t corrupt_stretches; /**< torn log blocks that were stepped over */
+    uint64_t peak_memory;       /**< bytes */
+    uint64_t threads;
+} hudic_scan_statistics;
+
+/** Fills as much of `out` as its `struct_size` holds. For any thread, at any time. */
+HUDIC_API void hudic_scan_get_statistics(const hudic_scan *scan, hudic_scan_statistics *out);
+
+/** The start time of the incremental or CDC query that takes up where this scan's query ends, or
+ * NULL if there is none. */
+HUDIC_API const char *hudic_scan_resume_time(const hudic_scan *scan);
+
+/* ---- Changes ---- */
+
+/** Scans the inserts, updates and deletes that turn one snapshot into another; docs/changes.md has
+ * the rules. The rows have the query's columns and then `_change_type`.
+ *
+ * The old snapshot is that of `checkpoint`, or if that is NULL the one as of the option
+ * `hoodie.read.start.timestamp`, or else empty. The new one is as of `hoodie.read.end.timestamp`,
+ * or else the latest. With `hudic.changes.before=true`, each update also gives its old row. */
+HUDIC_API hudic_status hudic_table_changes(const hudic_table *table, const hudic_query *query,
+                                           const char *checkpoint, hudic_scan **out,
+                                           hudic_error *err);
+
+/** The checkpoint of the new snapshot: one line of ASCII that every later release accepts. Store it
+ * only when all the rows are safe. NULL if the scan is not of changes, has a row limit, or ends at
+ * an archived snapshot. */
+HUDIC_API const char *hudic_scan_checkpoint(const hudic_scan *scan);
+
+/* ---- Explaining and checking ---- */
+
+/** Explains one record as JSON: its stored versions, the verdict at each step of their merge, and
+ * where each column of the result came from. `key` names the record, by `=` on `_hoodie_record_key`
+ * or on each key field. `options` may be NULL, and may choose a past snapshot or a rule. */
+HUDIC_API hudic_status hudic_table_why(const hudic_table *table, const hudic_filter *key,
+                                       const hudic_options *options, char **json, hudic_error *err);
+
+/** Prepares a scan that reads all that a snapshot is made of, and goes on past damage. It has a row
+ * for each fault, with the text columns `file` and `problem`, so a whole table gives none. After
+ * its end, hudic_scan_describe() gives the faults and the state of each file group. */
+HUDIC_API hudic_status hudic_table_verify(const hudic_table *table, const hudic_options *options,
+                                          hudic_scan **out, hudic_error *err);
+
+/* ---- Output ---- */
+
+/** Where encoded rows go. `write` takes all the bytes and returns 0, or returns an errno. */
+typedef struct hudic_sink {
+    size_t struct_size;
+    void *data;
+    int (*write)(void *data, const void *bytes, size_t size);
+} hudic_sink;
+
+/** Runs a scan that has not been read from, and writes its rows as "table", "csv", "excel",
+ * "jsonl", "arrow" (the IPC stream) or "parquet". The sink is called on the caller's thread. */
+HUDIC_API hudic_status hudic_scan_write(hudic_scan *scan, const char *format,
+                                        const hudic_sink *sink, hudic_error *err);
+
+/** The same into a file, which is replaced only when the scan has succeeded. With a NULL `format`,
+ * the file's extension chooses it. */
+HUDIC_API hudic_status hudic_scan_write_file(hudic_scan *scan, const char *format, const char *path,
+                                             hudic_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
