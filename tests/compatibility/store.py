@@ -25,7 +25,7 @@ PLANS = {
     "no_meta_fields_two_keys_v9": ["snapshot"],
     "payload_non_defaults_v9": ["snapshot"],
     "never_completed_v6": ["snapshot"],
-    "archived_v6": ["snapshot"],
+    "archived_v6": ["snapshot", "since_start"],
     "compacted_v9": ["as_of_2", "read_optimized"],
     "incremental_v6": ["changes_1_2"],
     "incremental_v9": ["changes_1_2"],
