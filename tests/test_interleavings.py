@@ -8,9 +8,9 @@ import functools
 import os
 import re
 
-import hudic
 import pytest
 
+import hudic
 from writermaker import PROPERTIES, Writer
 
 MOVES = int(os.environ.get("HUDIC_WRITER_MOVES", "0"))

@@ -88,7 +88,8 @@ class Scan(HasSchema):
     def _planned(self) -> _native.Plan:
         if self._plan is None:
             if self._table is not None:
-                self._plan = self._source.wait_for(_native.plan_table, self._table, self._query.native())
+                calls = RuleCalls(self._source.rules)  # planning asks a rule for its columns
+                self._plan = self._source.wait_for(_native.plan_table, self._table, self._query.native(calls.options))
             else:
                 self._plan = _native.deserialize_plan(self._slices or b"", self._source.native_options())
         return self._plan

@@ -31,6 +31,7 @@ static const char *const known_keys[][4] = {
     {HUDIC_OPT_PLUGIN},
     {HUDIC_OPT_ZONE},
     {HUDIC_OPT_VERIFY_FILES},
+    {HUDIC_OPT_TRUST_KEYS},
     {HUDIC_OPT_VALID_INSTANTS},
     {HUDIC_OPT_TABLE_WIDTH},
     {HUDIC_OPT_TABLE_ROWS},

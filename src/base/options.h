@@ -32,6 +32,7 @@
 #define HUDIC_OPT_PLUGIN "hudic.plugin.library"
 #define HUDIC_OPT_ZONE "hudic.timeline.zone"
 #define HUDIC_OPT_VERIFY_FILES "hudic.verify.files"
+#define HUDIC_OPT_TRUST_KEYS "hudic.trust.keys"
 #define HUDIC_OPT_VALID_INSTANTS "hudic.valid.instants"
 #define HUDIC_OPT_TABLE_WIDTH "hudic.output.table.width"
 #define HUDIC_OPT_TABLE_ROWS "hudic.output.table.rows"

@@ -187,6 +187,7 @@ static hudic_status look_up(const lookup *l, hudic_records *records, hudic_colum
 /* Rows that the writer took for deleted are still in the files, and another rule may show them. */
 static const char *distrust(const hudic_index *index) {
     const hudic_plan *plan = index->query.plan;
+    if (!index->filtering->trusts_keys) return HUDIC_OPT_TRUST_KEYS " is false";
     if (index->query.table->is_merge_on_read) {
         if (plan->base_files_only) return "it describes the table with its logs";
         if (hudic_options_get(plan->options, HUDIC_OPT_RULE) ||

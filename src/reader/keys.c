@@ -148,16 +148,20 @@ bool hudic_keys_are_the_writers(const hudic_reading *reading) {
                                        : hudic_has_bare_keys(reading->options);
 }
 
-static hudic_status look_up_by_fields(hudic_reading *reading, bool *found, hudic_error *err) {
+static hudic_status look_up_by_fields(hudic_reading *reading, const uint8_t *is_made, bool *found,
+                                      hudic_error *err) {
     const hudic_field *schema = &reading->plan->schema;
     size_t count = reading->settings.key_count;
     hudic_path *paths;
     const char *missing;
     HUDIC_TRY(find_paths(&reading->arena, schema, reading->settings.key_fields, count, &paths,
                          &missing, err));
-    if (!count || missing || !hudic_has_standard_keys(reading->options)) return HUDIC_OK;
+    if (!count || missing || !hudic_has_standard_keys(reading->options) ||
+        (reading->plan->has_meta_fields && !reading->trusts_keys))
+        return HUDIC_OK;
     for (size_t i = 0; i < count; i++)
-        if (!has_one_spelling(field_at(schema, &paths[i]))) return HUDIC_OK;
+        if (is_made[paths[i].steps[0]] || !has_one_spelling(field_at(schema, &paths[i])))
+            return HUDIC_OK;
     hudic_column *values = hudic_arena_alloc(&reading->arena, count, sizeof *values);
     if (!values) return hudic_no_memory(reading->ctx, err);
     for (size_t i = 0; i < count; i++)
@@ -170,7 +174,8 @@ static hudic_status look_up_by_fields(hudic_reading *reading, bool *found, hudic
     return status;
 }
 
-hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err) {
+hudic_status hudic_keys_find_lookup(hudic_reading *reading, const uint8_t *is_made,
+                                    hudic_error *err) {
     const hudic_plan *plan = reading->plan;
     hudic_column *keys = &reading->lookup_keys;
     hudic_path path;
@@ -179,10 +184,11 @@ hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err) {
     keys->field = hudic_field_of(HUDIC_TYPE_STRING);
     reading->lookup_spellings = 1;
     const hudic_field *stored = hudic_field_find_path(&plan->schema, HUDIC_RECORD_KEY, &path);
-    if (plan->has_meta_fields && stored && stored->type == HUDIC_TYPE_STRING)
+    if (plan->has_meta_fields && stored && stored->type == HUDIC_TYPE_STRING &&
+        !is_made[path.steps[0]])
         HUDIC_TRY(hudic_predicate_candidates(reading->ctx, reading->predicate, &path, 1, keys,
                                              &found, err));
-    if (!found) HUDIC_TRY(look_up_by_fields(reading, &found, err));
+    if (!found) HUDIC_TRY(look_up_by_fields(reading, is_made, &found, err));
     return found ? hudic_keys_index_lookup(reading, err) : HUDIC_OK;
 }
 

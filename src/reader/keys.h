@@ -7,8 +7,10 @@
 /* Sets the reading's `key_paths`, in the plan's schema. */
 hudic_status hudic_keys_resolve(hudic_reading *reading, hudic_error *err);
 
-/* Sets the reading's `lookup`, if its filter can hold only for a list of record keys. */
-hudic_status hudic_keys_find_lookup(hudic_reading *reading, hudic_error *err);
+/* Sets the reading's `lookup`, if its filter can hold only for a list of record keys. `is_made`
+ * marks the plan's columns that a rule may rewrite, which say nothing of the stored keys. */
+hudic_status hudic_keys_find_lookup(hudic_reading *reading, const uint8_t *is_made,
+                                    hudic_error *err);
 
 /* Sets it from `lookup_keys`. */
 hudic_status hudic_keys_index_lookup(hudic_reading *reading, hudic_error *err);

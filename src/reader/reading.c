@@ -15,7 +15,8 @@ typedef struct {
     const hudic_field *table;
     hudic_field_finder finder;
     uint8_t *touched;
-    size_t *place; /* in the reading's schema */
+    uint8_t *is_made; /* by a custom rule */
+    size_t *place;    /* in the reading's schema */
 } builder;
 
 static bool is_meta_column(const char *name) {
@@ -94,6 +95,7 @@ static hudic_status touch_merge_columns(builder *b, hudic_error *err) {
     HUDIC_TRY(hudic_fold_create(reading->ctx, b->table, reading->options, &fold, err));
     for (size_t i = 0; i < b->table->child_count; i++)
         b->touched[i] |= fold->reads_of_changes[i];
+    memcpy(b->is_made, fold->made_present, b->table->child_count);
     hudic_fold_release(fold);
     HUDIC_TRY(hudic_keys_resolve(reading, err));
     for (size_t i = 0; i < reading->key_path_count; i++)
@@ -183,7 +185,8 @@ static hudic_status share_memory(hudic_reading *reading, size_t threads, hudic_e
 static hudic_status read_options(hudic_reading *reading, hudic_error *err) {
     const hudic_options *options = reading->options;
     uint64_t rows = 0, passes = 1, limit = UINT64_MAX;
-    reading->uses_positions = reading->verifies_files = true;
+    reading->uses_positions = reading->verifies_files = reading->trusts_keys = true;
+    HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_TRUST_KEYS, &reading->trusts_keys, err));
     HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_USE_POSITIONS, &reading->uses_positions, err));
     HUDIC_TRY(hudic_options_bool(options, HUDIC_OPT_VERIFY_FILES, &reading->verifies_files, err));
     HUDIC_TRY(hudic_options_integer(options, HUDIC_OPT_BATCH_SIZE, 1, INT32_MAX, &rows, err));
@@ -204,7 +207,8 @@ static hudic_status build(hudic_reading *reading, const hudic_query *query, size
     builder b = {.reading = reading, .table = &reading->plan->schema};
     b.touched = hudic_arena_alloc(&reading->arena, b.table->child_count, 1);
     b.place = hudic_arena_alloc(&reading->arena, b.table->child_count, sizeof *b.place);
-    if (!b.touched || !b.place) return hudic_no_memory(reading->ctx, err);
+    b.is_made = hudic_arena_alloc(&reading->arena, b.table->child_count, 1);
+    if (!b.touched || !b.place || !b.is_made) return hudic_no_memory(reading->ctx, err);
     bool merges = most_log_bytes(reading->plan) > 0;
     b.finder = (hudic_field_finder){.ctx = reading->ctx, .parent = b.table};
     hudic_status status = choose_output(&b, query, err);
@@ -213,7 +217,7 @@ static hudic_status build(hudic_reading *reading, const hudic_query *query, size
     HUDIC_TRY(choose_terms(&b, query->filter, err));
     HUDIC_TRY(read_options(reading, err));
     if (merges) HUDIC_TRY(touch_merge_columns(&b, err));
-    HUDIC_TRY(hudic_keys_find_lookup(reading, err));
+    HUDIC_TRY(hudic_keys_find_lookup(reading, b.is_made, err));
     HUDIC_TRY(make_schema(&b, err));
     renumber(&b);
     if (merges) HUDIC_TRY(make_merger(reading, err));

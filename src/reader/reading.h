@@ -61,7 +61,7 @@ typedef struct {
     const hudic_hfile_lookup *seeks;
     bool ignores_deletes;
 
-    bool uses_positions, verifies_files;
+    bool uses_positions, verifies_files, trusts_keys;
     size_t batch_rows, batch_bytes; /* at most, and about */
     size_t least_passes;
     size_t merge_bytes; /* what one slice's merge may hold; 0: anything */

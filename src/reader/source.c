@@ -9,14 +9,20 @@
 #define MOST_ROWS (UINT32_MAX - 2)
 #define LOG_WINDOW_BYTES ((size_t)512 << 10)
 
+static hudic_status explain_missing(hudic_error *err) {
+    if (!err) return HUDIC_CORRUPT;
+    hudic_error cause = *err;
+    return HUDIC_FAIL(err, HUDIC_CORRUPT,
+                      "%s; if a clean or a rollback has removed it, open the table again, and "
+                      "otherwise restore it",
+                      cause.message);
+}
+
 hudic_status hudic_source_blame(const hudic_source *source, hudic_status status, hudic_error *err) {
     if (status == HUDIC_OK || status == HUDIC_CANCELLED) return status;
     const char *location = hudic_store_location(source->reading->plan->store);
     if (status == HUDIC_NOT_FOUND && !source->reading->plan->is_plain_parquet)
-        status =
-            HUDIC_FAIL(err, HUDIC_CORRUPT,
-                       "it is missing; if a clean or a rollback has removed it, open the table "
-                       "again, and otherwise restore it");
+        status = explain_missing(err);
     else if (source->block && err && !hudic_text_starts_with(err->message, "block at offset"))
         hudic_error_prefix(err, "block at offset %" PRIu64, source->block->offset);
     hudic_error_prefix(err, "%s%s%s", location, *source->path ? "/" : "", source->path);

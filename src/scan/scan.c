@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "column/arrow.h"
 #include "reader/slice.h"
+#include "table/overrides.h"
 
 #define MOST_THREADS 1024
 #define BYTES_WORTH_A_THREAD ((uint64_t)2 << 20)
@@ -57,7 +58,7 @@ hudic_status hudic_scan_create(const hudic_plan *plan, const hudic_query *query,
     hudic_scan *scan = NULL;
     *out = NULL;
     HUDIC_TRY(hudic_query_adopt(query, &ours, err));
-    HUDIC_TRY(hudic_options_combine(plan->ctx, plan->options, ours.options, &options, err));
+    HUDIC_TRY(hudic_overrides_add(plan, ours.options, &options, err));
     hudic_status status = allocate_scan(plan, options, &scan, err);
     if (status != HUDIC_OK) hudic_options_release(options);
     if (status == HUDIC_OK) status = set_up(scan, &ours, open_producer, argument, err);

@@ -6,7 +6,7 @@
 
 #define PARTITION_MARKER ".hoodie_partition_metadata"
 
-enum { FOLDERS_PER_THREAD = 32, MAX_DEPTH = 64 };
+enum { FOLDERS_PER_THREAD = 32, MAX_DEPTH = 64, MAX_MARKER_SIZE = 64 << 10 };
 
 typedef struct {
     hudic_workers *workers;
@@ -16,6 +16,8 @@ typedef struct {
     bool *is_reached;     /* for each of those */
     size_t written_count;
     hudic_buffer level, next, found; /* of hudic_folder: being listed, to be listed, partitions */
+    hudic_buffer inner;              /* the folders in partitions, which are walked last */
+    bool is_inner;
     uint64_t pruned_partitions;
     hudic_buffer pruned_folders; /* the paths of those that no commit names */
 } walk;
@@ -58,14 +60,21 @@ static size_t find_written(const walk *w, const char *path) {
     return hudic_texts_find(w->written, w->written_count, hudic_bytes_of(path));
 }
 
-/* Puts a folder on the next level, unless the filter rules it out. */
-static hudic_status enqueue(walk *w, const char *path, hudic_error *err) {
+/* A value with a slash puts one partition in another. Active commits name those that they wrote. */
+static bool may_hold_partitions(const walk *w, const char *partition) {
+    return *partition && w->table->has_archive && !w->request->only_written;
+}
+
+/* Puts a folder on a level, unless the filter rules it out. */
+static hudic_status enqueue(walk *w, const char *path, hudic_buffer *level, hudic_error *err) {
     size_t written = find_written(w, path);
     bool keep, is_partition = written != SIZE_MAX;
     if (is_partition) w->is_reached[written] = true;
     HUDIC_TRY(hudic_pruner_test(w->request->pruner, path, is_partition, &keep, err));
+    if (!keep && is_partition && may_hold_partitions(w, path))
+        HUDIC_TRY(hudic_pruner_test(w->request->pruner, path, false, &keep, err));
     if (keep)
-        hudic_buffer_append(&w->next, &(hudic_folder){.path = path}, sizeof(hudic_folder));
+        hudic_buffer_append(level, &(hudic_folder){.path = path}, sizeof(hudic_folder));
     else if (is_partition)
         w->pruned_partitions++;
     else
@@ -99,7 +108,8 @@ static hudic_status check_unmarked(const walk *w, const hudic_folder *folder, hu
     return HUDIC_OK;
 }
 
-static hudic_status enqueue_children(walk *w, const hudic_folder *folder, hudic_error *err) {
+static hudic_status enqueue_children(walk *w, const hudic_folder *folder, hudic_buffer *level,
+                                     hudic_error *err) {
     for (size_t i = 0; i < folder->count; i++) {
         const hudic_entry *entry = &folder->entries[i];
         if (!entry->is_folder || !strcmp(entry->name, HUDIC_META_FOLDER) || !*entry->name ||
@@ -107,22 +117,51 @@ static hudic_status enqueue_children(walk *w, const hudic_folder *folder, hudic_
             continue;
         const char *path = hudic_path_join(w->workers->arenas, folder->path, entry->name);
         if (!path) return hudic_no_memory(w->workers->ctx, err);
-        HUDIC_TRY(enqueue(w, path, err));
+        HUDIC_TRY(enqueue(w, path, level, err));
     }
     return HUDIC_OK;
 }
 
-static hudic_status visit(walk *w, const hudic_folder *folder, bool descend, hudic_error *err) {
-    bool marked = is_marked(folder), keep = find_written(w, folder->path) != SIZE_MAX;
-    if (marked && !keep) {
-        HUDIC_TRY(hudic_pruner_test(w->request->pruner, folder->path, true, &keep, err));
-        w->pruned_partitions += !keep;
-    }
+/* A partition that was copied into another keeps its marker, which says how deep it belongs. A
+ * marker in the format of the base files is taken at its word. */
+static hudic_status is_at_home(const walk *w, const hudic_folder *folder, bool *at_home,
+                               hudic_error *err) {
+    hudic_arena *arena = w->workers->arenas;
+    const char *path = hudic_path_join(arena, folder->path, PARTITION_MARKER);
+    if (!path) return hudic_no_memory(arena->ctx, err);
+    hudic_buffer file = {.ctx = arena->ctx};
+    hudic_properties marker = {0};
+    hudic_status status = hudic_store_read_all(w->table->store, path, MAX_MARKER_SIZE, &file, err);
+    if (status == HUDIC_OK)
+        status = hudic_properties_parse(arena, (hudic_bytes){file.data, file.size}, &marker, err);
+    hudic_buffer_release(&file);
+    if (status != HUDIC_NOT_FOUND) HUDIC_TRY(status);
+    const char *stated = hudic_property_text(&marker, "partitionDepth", NULL);
+    long depth = 1;
+    for (const char *at = folder->path; *at; at++)
+        depth += *at == '/';
+    *at_home = !stated || strtol(stated, NULL, 10) == depth;
+    return HUDIC_OK;
+}
+
+static hudic_status take_partition(walk *w, const hudic_folder *folder, hudic_error *err) {
+    bool keep;
+    HUDIC_TRY(hudic_pruner_test(w->request->pruner, folder->path, true, &keep, err));
     if (keep) hudic_buffer_append(&w->found, folder, sizeof *folder);
-    if (!keep && !marked && w->request->verify)
+    w->pruned_partitions += !keep;
+    return HUDIC_OK;
+}
+
+static hudic_status visit(walk *w, const hudic_folder *folder, bool descend, hudic_error *err) {
+    bool marked = is_marked(folder), is_written = find_written(w, folder->path) != SIZE_MAX;
+    if (marked && !is_written && w->is_inner) HUDIC_TRY(is_at_home(w, folder, &marked, err));
+    if (marked || is_written)
+        HUDIC_TRY(take_partition(w, folder, err));
+    else if (w->request->verify && !w->is_inner)
         HUDIC_TRY(hudic_faults_absorb(w->request->faults, check_unmarked(w, folder, err),
                                       folder->path, "", err));
-    return descend && !marked ? enqueue_children(w, folder, err) : HUDIC_OK;
+    if (!descend || (marked && !may_hold_partitions(w, folder->path))) return HUDIC_OK;
+    return enqueue_children(w, folder, marked && !w->is_inner ? &w->inner : &w->next, err);
 }
 
 static hudic_status list_step(void *state, size_t index, size_t thread, hudic_error *err) {
@@ -143,9 +182,7 @@ static hudic_status list_next_level(walk *w, bool descend, hudic_error *err) {
     return hudic_buffer_status(&w->next, err);
 }
 
-static hudic_status walk_table(walk *w, hudic_error *err) {
-    HUDIC_TRY(collect_written(w, err));
-    if (!w->request->only_written) HUDIC_TRY(enqueue(w, "", err));
+static hudic_status walk_down(walk *w, hudic_error *err) {
     for (int depth = 0; w->next.size; depth++) {
         if (depth > MAX_DEPTH)
             return HUDIC_FAIL(err, HUDIC_TOO_LARGE,
@@ -153,9 +190,19 @@ static hudic_status walk_table(walk *w, hudic_error *err) {
                               hudic_store_location(w->table->store), MAX_DEPTH);
         HUDIC_TRY(list_next_level(w, true, err));
     }
+    return hudic_buffer_status(&w->inner, err);
+}
+
+static hudic_status walk_table(walk *w, hudic_error *err) {
+    HUDIC_TRY(collect_written(w, err));
+    if (!w->request->only_written) HUDIC_TRY(enqueue(w, "", &w->next, err));
+    HUDIC_TRY(walk_down(w, err));
+    w->is_inner = true;
+    if (w->inner.size) hudic_buffer_append(&w->next, w->inner.data, w->inner.size);
+    HUDIC_TRY(walk_down(w, err));
     /* What the walk did not reach is pruned, missing, or inside another partition. */
     for (size_t i = 0; i < w->written_count; i++)
-        if (!w->is_reached[i]) HUDIC_TRY(enqueue(w, w->written[i], err));
+        if (!w->is_reached[i]) HUDIC_TRY(enqueue(w, w->written[i], &w->next, err));
     HUDIC_TRY(list_next_level(w, false, err));
     HUDIC_TRY(hudic_buffer_status(&w->pruned_folders, err));
     return hudic_buffer_status(&w->found, err);
@@ -199,12 +246,13 @@ hudic_status hudic_list_table(hudic_workers *workers, const hudic_table *table,
                               hudic_error *err) {
     *out = (hudic_partition_list){0};
     walk w = {.workers = workers, .table = table, .request = request};
-    w.level.ctx = w.next.ctx = w.found.ctx = w.pruned_folders.ctx = workers->ctx;
+    w.level.ctx = w.next.ctx = w.found.ctx = w.inner.ctx = w.pruned_folders.ctx = workers->ctx;
     hudic_status status = walk_table(&w, err);
     if (status == HUDIC_OK) status = finish(&w, out, err);
     hudic_buffer_release(&w.level);
     hudic_buffer_release(&w.next);
     hudic_buffer_release(&w.found);
+    hudic_buffer_release(&w.inner);
     hudic_buffer_release(&w.pruned_folders);
     return status;
 }

@@ -5,6 +5,7 @@
 
 #include "merge/settings.h"
 #include "table/names.h"
+#include "table/overrides.h"
 #include "table/plan.h"
 #include "table/schema.h"
 
@@ -296,10 +297,10 @@ static void take_history(reader *r, hudic_history *out) {
     }
 }
 
-static void take_properties(reader *r, const hudic_options *over) {
-    hudic_options *own = NULL;
+static void take_properties(reader *r) {
     if (r->status == HUDIC_OK)
-        r->status = hudic_options_combine(r->plan->ctx, NULL, NULL, &own, r->err);
+        r->status = hudic_options_combine(r->plan->ctx, NULL, NULL, &r->plan->options, r->err);
+    hudic_options *own = r->plan->options;
     size_t count = 0;
     for (const char *key; (key = take_optional_text(r));) {
         const char *value = take_text(r);
@@ -307,9 +308,7 @@ static void take_properties(reader *r, const hudic_options *over) {
                     "it holds an option that is not a table's"))
             r->status = hudic_options_put(own, key, value, r->err);
     }
-    if (require(r, hudic_options_get(own, HUDIC_VERSION_PROPERTY), "the table version is missing"))
-        r->status = hudic_options_combine(r->plan->ctx, own, over, &r->plan->options, r->err);
-    hudic_options_release(own);
+    require(r, hudic_options_get(own, HUDIC_VERSION_PROPERTY), "the table version is missing");
 }
 
 static void take_write_set(reader *r, hudic_write_set *out) {
@@ -376,7 +375,7 @@ static void take_query(reader *r, hudic_plan *plan) {
 static hudic_status take_plan(reader *r, const hudic_options *options) {
     hudic_plan *plan = r->plan;
     const char *location = take_text(r);
-    take_properties(r, options);
+    take_properties(r);
     take_query(r, plan);
     take_partitioning(r, &plan->partitioning);
     take_field(r, 0, &plan->schema);
@@ -391,6 +390,10 @@ static hudic_status take_plan(reader *r, const hudic_options *options) {
     for (size_t i = 0; i < plan->slice_count && r->status == HUDIC_OK; i++)
         take_slice(r, &slices[i]);
     if (!require(r, !hudic_cursor_left(&r->in), "bytes follow its end")) return r->status;
+    hudic_options *all;
+    HUDIC_TRY(hudic_overrides_add(plan, options, &all, r->err));
+    hudic_options_release(plan->options);
+    plan->options = all;
     return hudic_store_open(plan->ctx, location, options, &plan->store, r->err);
 }
 

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "table/file_schema.h"
+#include "table/overrides.h"
 #include "table/schema.h"
 #include "table/slices.h"
 
@@ -115,16 +116,12 @@ static hudic_status read_options(hudic_plan *plan, const hudic_options *options,
     HUDIC_TRY(hudic_options_combine(plan->ctx, options, NULL, &plan->options, err));
     if (!hudic_options_get(options, HUDIC_VERSION_PROPERTY))
         HUDIC_TRY(hudic_options_put(plan->options, HUDIC_VERSION_PROPERTY, "9", err));
-    size_t count = options ? options->count : 0;
-    hudic_property *items = hudic_arena_alloc(&plan->arena, count, sizeof *items);
-    if (!items) return hudic_no_memory(plan->ctx, err);
-    for (size_t i = 0; i < count; i++)
-        items[i] = (hudic_property){options->items[i].key, options->items[i].value};
-    *properties = (hudic_properties){items, count};
+    HUDIC_TRY(hudic_options_as_properties(&plan->arena, options, properties, err));
     HUDIC_TRY(hudic_partitioning_read(&plan->arena, properties, &plan->partitioning, err));
 
     const char *valid = hudic_options_get(options, HUDIC_OPT_VALID_INSTANTS), **instants;
     if (!valid) return HUDIC_OK;
+    size_t count;
     HUDIC_TRY(hudic_text_split(&plan->arena, valid, ',', &instants, &count, err));
     plan->blocks = HUDIC_NO_WRITES;
     plan->blocks.included = instants;

@@ -1,6 +1,7 @@
 /* From a table and a query to a plan. */
 #include "table/planner.h"
 
+#include "merge/fold.h"
 #include "table/cdc.h"
 #include "table/changes.h"
 #include "table/file_schema.h"
@@ -220,14 +221,43 @@ static hudic_status check_supported(const hudic_planner *p) {
                       hudic_store_location(p->table->store), format, key);
 }
 
+static hudic_status mark_made_columns(hudic_planner *p, uint8_t *marks) {
+    const hudic_plan *plan = p->plan;
+    hudic_merge_settings settings;
+    if (!p->table->is_merge_on_read || plan->base_files_only) return HUDIC_OK;
+    HUDIC_TRY(hudic_merge_settings_resolve(&p->scratch, plan->options, &settings, p->err));
+    if (!settings.custom) return HUDIC_OK;
+    hudic_fold *fold;
+    HUDIC_TRY(hudic_fold_create(plan->ctx, &plan->schema, plan->options, &fold, p->err));
+    memcpy(marks, fold->made_present, plan->schema.child_count);
+    hudic_fold_release(fold);
+    return HUDIC_OK;
+}
+
+/* A column may differ from its row's folder if a rule rewrites it, or if the user says so. */
+static hudic_status find_strays(hudic_planner *p, const uint8_t **out) {
+    const hudic_plan *plan = p->plan;
+    uint8_t *marks = hudic_arena_alloc(&p->scratch, plan->schema.child_count, 1);
+    if (!marks) return hudic_no_memory(plan->ctx, p->err);
+    *out = marks;
+    bool trusts_keys = true;
+    HUDIC_TRY(hudic_options_bool(plan->options, HUDIC_OPT_TRUST_KEYS, &trusts_keys, p->err));
+    HUDIC_TRY(mark_made_columns(p, marks));
+    for (size_t i = 0; !trusts_keys && i < plan->partitioning.field_count; i++) {
+        size_t column = hudic_field_find(&plan->schema, plan->partitioning.fields[i], 0);
+        if (column != HUDIC_NO_FIELD) marks[column] = 1;
+    }
+    return HUDIC_OK;
+}
+
 static hudic_status prepare_pruning(hudic_planner *p, const hudic_filter *filter) {
     const hudic_plan *plan = p->plan;
     if (!filter || !plan->partitioning.field_count || plan->type == HUDIC_QUERY_CDC)
         return HUDIC_OK;
     HUDIC_TRY(hudic_predicate_bind(plan->ctx, filter, &plan->schema, &p->predicate, p->err));
-    p->pruner = (hudic_pruner){plan->ctx, &plan->partitioning, &plan->schema, p->predicate,
-                               plan->has_meta_fields};
-    return HUDIC_OK;
+    p->pruner = (hudic_pruner){plan->ctx,    &plan->partitioning,   &plan->schema,
+                               p->predicate, plan->has_meta_fields, NULL};
+    return find_strays(p, &p->pruner.may_stray);
 }
 
 /* When verifying, a damaged commit is noted later, with all the others. */
@@ -265,7 +295,8 @@ static hudic_status plan_table(hudic_planner *p, const hudic_filter *filter) {
     HUDIC_TRY(hudic_partitioning_read(&plan->arena, &table->config.properties, &plan->partitioning,
                                       p->err));
     HUDIC_TRY(resolve_schema(p, as_of));
-    HUDIC_TRY(hudic_overrides_settle(&p->scratch, &table->config.properties, plan, p->err));
+    HUDIC_TRY(hudic_overrides_settle(&p->scratch, &table->config.properties, &plan->schema,
+                                     plan->options, p->err));
     HUDIC_TRY(prepare_pruning(p, filter));
     HUDIC_TRY(hudic_workers_init(plan->ctx, plan->store, plan->options, &p->workers, p->err));
     if (plan->type == HUDIC_QUERY_INCREMENTAL) return plan_incremental(p);

@@ -149,11 +149,12 @@ static bool is_spelt_exactly(hudic_type type) {
            type == HUDIC_TYPE_BOOL;
 }
 
-static bool reads_column(const hudic_pruner *pruner, size_t column) {
+/* Whether the filter reads a column that follows the path. */
+static bool can_decide_by(const hudic_pruner *pruner, size_t column) {
     size_t count;
     const size_t *columns = hudic_predicate_columns(pruner->predicate, &count);
     for (size_t i = 0; i < count; i++)
-        if (columns[i] == column) return true;
+        if (columns[i] == column) return !pruner->may_stray || !pruner->may_stray[column];
     return false;
 }
 
@@ -214,7 +215,7 @@ static hudic_status test_fields(evidence *known, const char *path, bool is_parti
               hudic_skip_partition_label(path + size + 1, partitioning->fields[i + 1])))
             break;
         size_t before = known->count;
-        if (reads_column(pruner, column))
+        if (can_decide_by(pruner, column))
             HUDIC_TRY(add_fact(known, partitioning->fields[i], column, path, size, err));
         if (known->count > before && pruner->schema->children[column].type == HUDIC_TYPE_STRING) {
             bool may_be_default = is_default_name(known->facts[before].text);
@@ -232,7 +233,7 @@ static hudic_status test_fields(evidence *known, const char *path, bool is_parti
 static hudic_status test_meta_column(evidence *known, const char *path, bool is_partition,
                                      bool *keep, hudic_error *err) {
     size_t column = hudic_field_find(known->pruner->schema, "_hoodie_partition_path", 0);
-    if (!reads_column(known->pruner, column)) return HUDIC_OK;
+    if (!can_decide_by(known->pruner, column)) return HUDIC_OK;
     known->facts[0] = (fact){column, IS_TEXT, hudic_bytes_of(path)};
     known->count = 1;
     return consider_last(known, !is_partition, false, keep, err);

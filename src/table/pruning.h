@@ -12,6 +12,7 @@ typedef struct {
     const hudic_field *schema;
     const hudic_predicate *predicate; /* bound to `schema`; NULL rules nothing out */
     bool has_meta_fields;
+    const uint8_t *may_stray; /* for each column: a path proves nothing of it. NULL: none */
 } hudic_pruner;
 
 /* Sets `*keep` unless no row at or below the folder can pass. `is_partition` says that the folder

@@ -304,6 +304,29 @@ static void put_partitions(hudic_buffer *out, const hudic_plan *plan) {
 #define ENCODED "hoodie.datasource.write.partitionpath.urlencode=true\n"
 
 /* Each case runs with the partitions known from a commit, and with only the folders to go by. */
+#define MARKER(folder, depth) " " folder "/.hoodie_partition_metadata=partitionDepth=" #depth " "
+#define OUTER ".hoodie/archived/.commits_.archive.1 @10.commit(p/a_0_@10.parquet) "
+#define BY_S "hoodie.table.partition.fields=s\nhoodie.table.keygenerator.type=SIMPLE\n"
+
+/* Only an archived commit names the inner partition. */
+static void test_partitions_in_partitions(void **state) {
+    (void)state;
+    static const plan_case rows[] = {
+        {"directly", 6, OUTER "p/q/b_0_@05.parquet" MARKER("p/q", 2), NULL,
+         "p/a_0_@10.parquet | p/q/b_0_@05.parquet"},
+        {"further down", 6, OUTER "p/q/r/b_0_@05.parquet" MARKER("p/q/r", 3), NULL,
+         "p/a_0_@10.parquet | p/q/r/b_0_@05.parquet"},
+        {"in a pruned one", 6, OUTER "p/q/b_0_@05.parquet" MARKER("p/q", 2), NULL,
+         "p/q/b_0_@05.parquet", HUDIC_OK, BY_S, "s = 'p/q'"},
+        {"pruned", 6, OUTER "p/q/b_0_@05.parquet" MARKER("p/q", 2), NULL, "p/a_0_@10.parquet",
+         HUDIC_OK, BY_S, "s = 'p'"},
+        {"a copy of a partition", 6, OUTER "p/copy/b_0_@05.parquet" MARKER("p/copy", 1), NULL,
+         "p/a_0_@10.parquet"},
+        {"a copy of files", 6, OUTER "p/copy/b_0_@05.parquet", NULL, "p/a_0_@10.parquet"},
+    };
+    CHECK_ALL(rows, mock_put_slices);
+}
+
 static void test_pruning(void **state) {
     (void)state;
     static const struct {
@@ -401,6 +424,7 @@ int main(void) {
         cmocka_unit_test(test_damage_and_refusals),
         cmocka_unit_test(test_committed_size),
         cmocka_unit_test(test_blocks_and_rows),
+        cmocka_unit_test(test_partitions_in_partitions),
         cmocka_unit_test(test_pruning),
         cmocka_unit_test(test_changes_after_opening),
     };

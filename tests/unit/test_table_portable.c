@@ -115,6 +115,84 @@ static void test_bytes_hold_no_options(void **state) {
     hudic_options_release(options);
 }
 
+static hudic_plan *plan_example(const hudic_query *query) {
+    hudic_table *table;
+    hudic_plan *plan;
+    assert_int_equal(hudic_table_open(EXAMPLE, NULL, &table, NULL), HUDIC_OK);
+    assert_int_equal(hudic_table_plan(table, query, &plan, NULL), HUDIC_OK);
+    hudic_table_release(table);
+    return plan;
+}
+
+/* The description of the plan's scan, or else its error, must have `expected` in it. */
+static void expect_of_scan(const hudic_plan *plan, const hudic_query *query, hudic_status status,
+                           const char *expected) {
+    hudic_scan *scan;
+    hudic_error err;
+    char *json = NULL;
+    assert_int_equal(hudic_plan_scan(plan, query, &scan, &err), status);
+    if (scan) assert_int_equal(hudic_scan_describe(scan, &json, NULL), HUDIC_OK);
+    const char *text = scan ? json : err.message;
+    if (!strstr(text, expected)) fail_msg("%s is not in %s", expected, text);
+    hudic_free(json);
+    hudic_scan_release(scan);
+}
+
+static void test_options_added_to_a_plan(void **state) {
+    (void)state;
+    static const struct {
+        const char *options, *expected;
+        hudic_status status;
+    } rows[] = {
+        {"hoodie.table.ordering.fields=tz", "no column 'tz'", HUDIC_INVALID},
+        {"hoodie.table.precombine.field=tz", "no column 'tz'", HUDIC_INVALID},
+        {HUDIC_OPT_DELETE_FIELD "=gone " HUDIC_OPT_DELETE_MARKER "=x", "no column 'gone'",
+         HUDIC_INVALID},
+        {HUDIC_OPT_RULE "=mysql_debezium", "no column '_event_seq'", HUDIC_INVALID},
+        {"hoodie.table.precombine.field=tips", "\"ordering_fields\":[\"tips\"]", HUDIC_OK},
+        {"hoodie.table.recordkey.fields=rider hoodie.table.keygenerator.type=SIMPLE",
+         "\"key_lookup\":false", HUDIC_OK},
+    };
+    hudic_query query = HUDIC_QUERY_INIT;
+    hudic_filter *filter;
+    assert_int_equal(hudic_filter_parse("rider = 'Ana'", &filter, NULL), HUDIC_OK);
+    query.filter = filter;
+    hudic_plan *plan = plan_example(NULL), *copy;
+    uint8_t *bytes = NULL;
+    size_t size = 0;
+    assert_int_equal(serialize_table(EXAMPLE, NULL, &bytes, &size, NULL), HUDIC_OK);
+    for (size_t i = 0; i < HUDIC_COUNT_OF(rows); i++) {
+        hudic_options *options = mock_options(NULL, rows[i].options);
+        query.options = options;
+        expect_of_scan(plan, &query, rows[i].status, rows[i].expected);
+        assert_int_equal(hudic_plan_deserialize(bytes, size, options, &copy, NULL), rows[i].status);
+        if (copy) expect_of_scan(copy, &query, HUDIC_OK, rows[i].expected);
+        hudic_plan_release(copy);
+        hudic_options_release(options);
+    }
+    hudic_free(bytes);
+    hudic_plan_release(plan);
+    hudic_filter_release(filter);
+}
+
+static void test_a_rule_added_to_a_pruned_plan(void **state) {
+    (void)state;
+    hudic_query query = HUDIC_QUERY_INIT;
+    hudic_filter *filter;
+    assert_int_equal(hudic_filter_parse("city = 'nowhere'", &filter, NULL), HUDIC_OK);
+    query.filter = filter;
+    hudic_plan *without = plan_example(&query);
+    hudic_options *options = mock_options(NULL, HUDIC_OPT_MERGE_COLUMNS "=tips:sum");
+    query.options = options;
+    hudic_plan *with = plan_example(&query);
+    expect_of_scan(without, &query, HUDIC_INVALID, "give the rule when planning");
+    expect_of_scan(with, &query, HUDIC_OK, "\"partitions_pruned\":2");
+    hudic_plan_release(with);
+    hudic_plan_release(without);
+    hudic_options_release(options);
+    hudic_filter_release(filter);
+}
+
 static hudic_status deserialize_sealed(uint8_t *bytes, size_t size) {
     uint32_t crc = libdeflate_crc32(0, bytes, size - sizeof crc);
     memcpy(bytes + size - sizeof crc, &crc, sizeof crc);
@@ -212,6 +290,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_history_survives_a_round_trip),
         cmocka_unit_test(test_bytes_hold_no_options),
+        cmocka_unit_test(test_options_added_to_a_plan),
+        cmocka_unit_test(test_a_rule_added_to_a_pruned_plan),
         cmocka_unit_test(test_damaged_bytes),
         cmocka_unit_test(test_plan_from_files),
     };
