@@ -269,6 +269,23 @@ def test_a_query_of_the_past(act, query, version):
 
 
 @pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("act", [clean, clean_by_versions])
+def test_a_cdc_query(act, version):
+    """Without the base file, the update would pass for an insert."""
+
+    def update_first(writer):
+        writer.update = writer.upsert(["b"])
+        writer.forget()
+        act(writer)
+
+    def read(table):
+        return table.scan(cdc=True, since=writer.newest, until=writer.update).to_arrow()["op"].to_pylist()
+
+    writer = written(update_first, version, False, True)
+    assert check(writer, read, lambda rows: ["u"], lambda has_moved: True)
+
+
+@pytest.mark.parametrize("version", [6, 9])
 def test_a_range_and_a_restore(version):
     writer = written(restore, version, False, False)
     assert check(writer, *incremental(writer), lambda has_moved: has_moved)

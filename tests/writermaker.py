@@ -99,6 +99,7 @@ class Writer:
             "hoodie.table.recordkey.fields": "id",
             "hoodie.table.partition.fields": "part",
             "hoodie.table.keygenerator.type": "SIMPLE",
+            "hoodie.table.cdc.enabled": "true",
             "hoodie.table.metadata.partitions": ",".join(INDEXES) if self.indexed else "",
             "hoodie.table.precombine.field": "ts",
         }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "table/retention.h"
+
 #define ENABLED "hoodie.table.cdc.enabled"
 #define LOGGING_MODE "hoodie.table.cdc.supplemental.logging.mode"
 #define CLEANED "the changes of %s are no longer retained: a clean has removed "
@@ -205,6 +207,14 @@ static hudic_status find_before(cdc_planner *c, const hudic_view *view, size_t *
                       step->own.partition);
 }
 
+/* No active commit need name the files of the snapshot before a write. */
+static hudic_status rely_on_previous(const cdc_planner *c) {
+    hudic_planner *p = c->p;
+    p->needed_from = c->previous;
+    if (!p->table->has_archive) return HUDIC_OK;
+    return hudic_retention_check_running(&p->scratch, p->table, c->previous, p->err);
+}
+
 static hudic_status find_befores(cdc_planner *c) {
     hudic_write_set earlier = c->p->table->timeline.committed;
     earlier.latest = c->previous;
@@ -217,7 +227,7 @@ static hudic_status find_befores(cdc_planner *c) {
         if (!needs_before(c, &steps[i])) continue;
         if (!has_items) HUDIC_TRY(hudic_planner_take_inventory(c->p, &view, &c->listing));
         has_items = true;
-        if (!c->p->needed_from) c->p->needed_from = c->previous;
+        if (!c->p->needed_from) HUDIC_TRY(rely_on_previous(c));
         HUDIC_TRY(find_before(c, &view, &next, &steps[i]));
     }
     return HUDIC_OK;

@@ -78,15 +78,27 @@ hudic_status hudic_retention_first_pending(hudic_arena *arena, const hudic_table
     return HUDIC_OK;
 }
 
-hudic_status hudic_retention_check(hudic_arena *arena, const hudic_table *table, const char *as_of,
-                                   hudic_error *err) {
+static hudic_status check_not_cleaned(hudic_arena *arena, const hudic_table *table,
+                                      const char *as_of, hudic_error *err) {
     const char *earliest;
     HUDIC_TRY(hudic_retention_earliest(arena, table, &earliest, err));
-    if (strcmp(as_of, earliest) < 0)
-        return HUDIC_FAIL(err, HUDIC_HISTORY_EXPIRED,
-                          "the snapshot as of %s is no longer retained: a clean has removed old "
-                          "files, and the earliest that is whole is %s",
-                          as_of, earliest);
+    if (strcmp(as_of, earliest) >= 0) return HUDIC_OK;
+    return HUDIC_FAIL(err, HUDIC_HISTORY_EXPIRED,
+                      "the snapshot as of %s is no longer retained: a clean has removed old "
+                      "files, and the earliest that is whole is %s",
+                      as_of, earliest);
+}
+
+hudic_status hudic_retention_check_running(hudic_arena *arena, const hudic_table *table,
+                                           const char *as_of, hudic_error *err) {
+    const hudic_instant *clean = last_clean(&table->timeline);
+    if (!clean || clean->state == HUDIC_COMPLETED) return HUDIC_OK;
+    return check_not_cleaned(arena, table, as_of, err);
+}
+
+hudic_status hudic_retention_check(hudic_arena *arena, const hudic_table *table, const char *as_of,
+                                   hudic_error *err) {
+    HUDIC_TRY(check_not_cleaned(arena, table, as_of, err));
     const hudic_instant *pending;
     HUDIC_TRY(hudic_retention_first_pending(arena, table, "", as_of, &pending, err));
     if (!pending) return HUDIC_OK;

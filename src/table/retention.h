@@ -17,6 +17,10 @@ hudic_status hudic_retention_first_pending(hudic_arena *arena, const hudic_table
 hudic_status hudic_retention_check(hudic_arena *arena, const hudic_table *table, const char *as_of,
                                    hudic_error *err);
 
+/* Refuses only a snapshot that an unfinished clean is removing, of which any part may be left. */
+hudic_status hudic_retention_check_running(hudic_arena *arena, const hudic_table *table,
+                                           const char *as_of, hudic_error *err);
+
 /* Lists the timeline again, and fails if what has happened since the table was opened may have
  * taken or undone files of the snapshot as of `as_of`. Call it after listing them. */
 hudic_status hudic_retention_recheck(hudic_arena *arena, const hudic_table *table,
