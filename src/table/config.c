@@ -109,16 +109,21 @@ static hudic_status read_either(hudic_arena *arena, hudic_store *store, hudic_pr
 }
 
 /* A file that is replaced between measuring and reading it shows as a failure of storage. */
+static bool is_worth_a_retry(const hudic_store *store, hudic_status status) {
+    return may_be_rewritten(status) ||
+           (status == HUDIC_IO && hudic_store_shows_unfinished_files(store));
+}
+
 static hudic_status read_properties(hudic_arena *arena, hudic_store *store, hudic_properties *out,
                                     hudic_error *err) {
     hudic_error first, fault;
     hudic_status status = read_either(arena, store, out, &fault);
-    if (may_be_rewritten(status) ||
-        (status == HUDIC_IO && hudic_store_shows_unfinished_files(store))) {
+    if (is_worth_a_retry(store, status)) {
         first = fault;
         status = read_either(arena, store, out, &fault);
-        if (status == HUDIC_IO && strcmp(first.message, fault.message) != 0)
-            hudic_error_prefix(&fault, "a writer may be replacing the properties, so try again");
+        if (is_worth_a_retry(store, status) && strcmp(first.message, fault.message) != 0)
+            return HUDIC_FAIL(err, HUDIC_IO, "%s; a writer may be replacing it, so try again",
+                              fault.message);
     }
     if (status != HUDIC_OK && err) *err = fault;
     return status;
