@@ -202,6 +202,7 @@ def main():
         cases = [
             case
             for archive in chosen(options.corpus.rglob("*.zip"))
+            if archive.parent.name != "unanswered"
             for case in table_cases(unpack(archive, folder), groups)
         ]
         tally = Counter()
