@@ -85,7 +85,7 @@ void hudic_reading_close(hudic_reading *reading);
 hudic_status hudic_reading_start(const hudic_reading *reading, const hudic_slice *slice,
                                  hudic_job **out, hudic_error *err);
 /* Opens the files of such a job before it is run, and estimates the size of its rows. */
-hudic_status hudic_reading_weigh(hudic_job *job, hudic_worker *worker, uint64_t *bytes,
+hudic_status hudic_reading_weigh(hudic_job *self, hudic_worker *worker, uint64_t *bytes,
                                  hudic_error *err);
 
 /* Appends members to an open JSON object: the columns, the filter, and how each slice is read. */
