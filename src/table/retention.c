@@ -14,8 +14,11 @@ static hudic_status read_member(hudic_arena *arena, const hudic_table *table,
         const hudic_column *member = hudic_record_member(&record, outer);
         hudic_bytes text =
             hudic_record_text(inner ? hudic_record_member(member, inner) : member, 0);
-        if (text.size) *out = hudic_arena_text(arena, text.data, text.size);
-        if (!*out) status = hudic_no_memory(arena->ctx, err);
+        const char *kept = text.size ? hudic_arena_text(arena, text.data, text.size) : "";
+        if (kept)
+            *out = kept;
+        else
+            status = hudic_no_memory(arena->ctx, err);
     }
     hudic_column_release(&record);
     return status;
