@@ -13,6 +13,7 @@ from tablemaker import HFILE, INSTANT, SCHEMA, block, delete_block, encode, reco
 INITIAL = "00000000000000010"
 WRAPPED = ["boolean", "int", "long", "float", "double", "bytes", "string"]
 WRAPPERS = [record([("value", kind)], kind.title() + "Wrapper") for kind in WRAPPED]
+WRAPPERS.append(record([("value", "int")], "DateWrapper"))
 ENTRY = record([("size", "long"), ("isDeleted", "boolean")], "Entry")
 STATS = [
     ("fileName", ["null", "string"]),
@@ -23,6 +24,7 @@ STATS = [
     ("nullCount", ["null", "long"]),
     ("isDeleted", "boolean"),
     ("isTightBound", "boolean"),
+    ("valueType", ["null", record([("typeOrdinal", "int")], "ValueType")]),
 ]
 PLACE = [("partitionName", ["null", "string"]), ("fileId", ["null", "string"]), ("fileIdEncoding", "int")]
 RECORD = record(
@@ -93,6 +95,9 @@ def files(key, sizes):
 
 
 def wrap(value):
+    """A pair is a wrapper's name and its value."""
+    if isinstance(value, tuple):
+        return value[0] + "Wrapper", {"value": value[1]}
     return None if value is None else ("StringWrapper" if isinstance(value, str) else "LongWrapper", {"value": value})
 
 

@@ -202,3 +202,28 @@ class Table:
         instant = self.next_instant()
         data = data_block(instant, with_meta(self.schema), self.stamp(instant, rows, file_id)) if rows else b""
         return self.write_blocks(instant, data + (delete_block(instant, deletes) if deletes else b""), file_id)
+
+    def archive(self, count):
+        """Moves the oldest commits out of the active timeline."""
+        commits = sorted(self.timeline.glob("*commit"))[:count]
+        folder = self.timeline / ("history" if self.version >= 8 else "archived")
+        folder.mkdir()
+        if self.version >= 8:
+            rows = [
+                {"instantTime": at.stem[:17], "completionTime": at.stem[18:], "action": at.suffix[1:]} for at in commits
+            ]
+            name = f"{rows[0]['instantTime']}_{rows[-1]['instantTime']}_0.parquet"
+            pq.write_table(pa.Table.from_pylist(rows), folder / name)
+            (folder / "manifest_1").write_text(json.dumps({"files": [{"fileName": name}]}))
+            (folder / "_version_").write_text("1")
+        else:
+            (folder / ".commits_.archive.1_1-0-1").write_text("never read")
+        for commit in commits:
+            commit.unlink()
+
+    def complete(self, action, fields, content):
+        """Completes an instant that is no write, such as a clean, whose Avro record has those fields."""
+        time = self.next_instant()
+        name = f"{time}_{int(time) + 1}" if self.version >= 8 else time
+        with (self.timeline / f"{name}.{action}").open("wb") as out:
+            fastavro.writer(out, record(fields), [content])

@@ -10,7 +10,7 @@ import pytest
 
 import conform
 import tablemaker
-from harness import HUDIC, TABLES, describe, failure, output, scan, statistics
+from harness import HUDIC, TABLES, assert_same_rows, describe, failure, output, scan, statistics
 from tablemaker import Table
 
 CDC_TABLES = [name for name in TABLES if name.startswith("cdc_")]
@@ -79,6 +79,18 @@ def test_logs_are_replayed_on_the_rows_before_them(tmp_path):
     assert last_changes(table) == {("i", None, 25): 1}
 
 
+def test_the_logs_that_one_write_rolled_over_to_are_replayed_together(tmp_path):
+    table = make(tmp_path, [("n", "long")])
+    insert(table, [{"id": key, "n": 10} for key in "ab"])
+    instant, schema = table.next_instant(), tablemaker.with_meta(table.schema)
+    rows = [{"id": "a", "n": 20}, {"id": "b", "n": 30}, {"id": "a", "n": 40}]
+    logs = [
+        table.write_blocks(instant, tablemaker.data_block(instant, schema, table.stamp(instant, [row]))) for row in rows
+    ]
+    table.commit(instant, [*reversed(logs), logs[0]])
+    assert last_changes(table) == {("u", 10, 40): 1, ("u", 10, 30): 1}
+
+
 def test_emptied_and_replaced_groups(tmp_path):
     table = make(tmp_path, [("n", "long")])
     insert(table, [{"id": "a", "n": 1}, {"id": "b", "n": 2}])
@@ -123,6 +135,45 @@ def test_the_two_spellings_of_images(tmp_path):
     (got,) = scan(table, *ALL, "--where", "op = 'd'").to_pylist()
     before = '{"id": "a", "n": null, "day": 2, "raw": "aÿ", "cost": [-1, -1, -2], "reals": [1.0E10, "NaN"]}'
     assert (got["before"], got["after"]) == (before, "null")
+
+
+def test_maps_in_images(tmp_path):
+    table = make(tmp_path, [("n", "long"), ("tags", {"type": "map", "values": "long"})])
+    tags = pa.array([[('x"', 1), ("y", 2)], []], pa.map_(pa.string(), pa.int64()))
+    insert(table, pa.table({"id": ["a", "b"], "n": [1, 2], "tags": tags}))
+    images = map(json.loads, scan(table, *ALL)["after"].to_pylist())
+    assert {image["id"]: image["tags"] for image in images} == {"a": {'x"': 1, "y": 2}, "b": {}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "change", "message"),
+    [
+        ([("op", "long")], {"op": 1}, "'op' of its change records has the wrong type"),
+        ([("ts_ms", "string")], {"ts_ms": "1"}, "lacks its operation"),
+        (
+            [("op", ["null", "string"]), ("record_key", "string")],
+            {"op": None, "record_key": "a"},
+            "lacks its operation",
+        ),
+        ([("op", "string"), ("record_key", "string")], {"op": "u", "record_key": "absent"}, "is neither in it nor"),
+    ],
+)
+def test_a_change_log_that_makes_no_sense(tmp_path, fields, change, message):
+    table = make(tmp_path, [("n", "long")])
+    insert(table, [{"id": "a", "n": 1}])
+    instant = table.write_base([{"id": "a", "n": 2}]).stem.split("_")[-1]
+    log = table.path / f".f1-0_{instant}.log.1_0-0-0.cdc"
+    log.write_bytes(tablemaker.data_block(instant, tablemaker.record(fields), [change], kind=tablemaker.CDC))
+    edit_last_commit(table, {"cdcStats": {log.name: log.stat().st_size}})
+    said = failure("scan", table, *ALL)
+    assert log.name in said and message in said.partition(log.name)[2]
+
+
+def test_sparks_spelling_of_the_query(corpus):
+    table, option = corpus("cdc_v9"), "--set=hoodie.datasource.query.incremental.format="
+    assert_same_rows(scan(table, "--since", "earliest", option + "cdc"), scan(table, *ALL))
+    assert "needs an incremental query" in failure("scan", table, option + "cdc", status=2)
+    assert "latest_state or cdc" in failure("scan", table, "--since", "earliest", option + "other", status=2)
 
 
 def test_refusals(corpus, corpus_copy, tmp_path):

@@ -418,6 +418,72 @@ def test_a_checkpoint_that_a_clean_has_overtaken(corpus_copy, name, tmp_path):
     assert "a clean has removed" in failure("changes", table, *resume)
 
 
+@VERSIONS
+@pytest.mark.parametrize("archived", [1, 2, 3])
+def test_a_checkpoint_whose_writes_were_archived(tmp_path, version, archived):
+    table, resume = make(tmp_path, version), ("--checkpoint", tmp_path / "seen")
+    table.write_log([{"id": "k0", "n": 10}])
+    changes(table, *resume)
+    table.write_log([{"id": "k1", "n": 11}])
+    table.write_log(deletes=[("k2", None)])
+    table.archive(archived)
+    if version == 6 and archived > 1:
+        assert "has left the active timeline" in failure("changes", table, *resume)
+    else:
+        assert changes(table, *resume) == [("delete", "k2", 2), ("update", "k1", 11)]
+
+
+def test_a_write_that_was_seen_and_is_not_in_the_archive(tmp_path):
+    table, resume = make(tmp_path), ("--checkpoint", tmp_path / "seen")
+    log, undone = table.write_log([{"id": "k0", "n": 10}]), writes(table)[-1]
+    changes(table, *resume)
+    commit_file(table, undone).unlink()
+    log.unlink()
+    for n in range(2):
+        table.write_log([{"id": "k1", "n": n}])
+    table.archive(2)
+    assert f"lacks its write {undone}" in failure("changes", table, *resume)
+
+
+@VERSIONS
+@pytest.mark.parametrize("has_failed", [False, True])
+def test_a_pending_write_that_archival_has_passed(tmp_path, version, has_failed):
+    table, resume = make(tmp_path, version), ("--checkpoint", tmp_path / "seen")
+    log, slow = table.write_log([{"id": "k0", "n": 10}]), writes(table)[-1]
+    hidden = commit_file(table, slow).rename(tmp_path / "commit")
+    inflight = table.timeline / f"{slow}.deltacommit.inflight"
+    inflight.touch()
+    table.write_log([{"id": "k1", "n": 11}])
+    changes(table, *resume)
+    inflight.unlink()
+    if has_failed:
+        log.unlink()
+        table.complete(
+            "rollback", [("commitsRollback", {"type": "array", "items": "string"})], {"commitsRollback": [slow]}
+        )
+    else:
+        complete(table, hidden, slow)
+    table.write_log([{"id": "k2", "n": 12}])
+    table.archive(1 if has_failed else 2)
+    if version == 6 and not has_failed:
+        assert f"{slow} has left the active timeline" in failure("changes", table, *resume)
+    else:
+        assert changes(table, *resume) == [("update", "k0", 10)] * (not has_failed) + [("update", "k2", 12)]
+
+
+def test_a_retired_group_that_left_no_trace_is_not_passed_over(tmp_path):
+    table, resume = make(tmp_path, 6), ("--checkpoint", tmp_path / "seen")
+    retired = table.write_base([{"id": "z", "n": 0}], "f2-0")
+    table.write_log([{"id": "k0", "n": 10}])
+    changes(table, *resume)
+    replacing = {"partitionToReplaceFileIds": {"": ["f2-0"]}, "operationType": "INSERT_OVERWRITE"}
+    (table.timeline / f"{table.next_instant()}.replacecommit").write_text(json.dumps(replacing))
+    table.archive(2)
+    retired.unlink()
+    table.complete("clean", [("earliestCommitToRetain", "string")], {"earliestCommitToRetain": ""})
+    assert "no longer retained" in failure("changes", table, *resume)
+
+
 STORED = {
     6: "hudic1:N2QzNmVhZDFkOWI2YTVhZS9+LzIwMjQwMTAxMDAwMDAwMDAyLDIwMjQwMTAxMDAwMDAwMDA2L2U4YThkNz"
     "JiYmNlNzc0YzMvMjAyNDAxMDEwMDAwMDAwMDQvLzIwMjQwMTAxMDAwMDAwMDAyLzAvNDBiMDEzNmNiOTNlNDM1ZA==",

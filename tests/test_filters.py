@@ -7,10 +7,11 @@ import os
 import random
 import re
 from collections import Counter
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal, localcontext
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from harness import TABLES, describe, output, scan, statistics
@@ -360,3 +361,32 @@ def test_a_hundred_thousand_keys(large, merger):
     keys = "".join(key(n) + "\n" for n in numbers).encode()
     got = output("get", large, "--keys-from", "-", "--columns", "id", "--merger", merger, input=keys)
     assert sorted(got.split()[1:]) == sorted(key(n) for n in numbers if n < 120_000 and n % 30_000 != 1)
+
+
+NARROW_TYPES = [pa.uint8(), pa.uint16(), pa.uint32(), pa.uint64(), pa.int8(), pa.int16(), pa.float16()]
+TIME_TYPES = [pa.time32("ms"), pa.time64("us"), pa.time64("ns")]
+
+
+def extremes_of(kind):
+    if pa.types.is_time(kind):
+        return [time(0), time(0, 0, 0, 1000), time(12, 30), time(23, 59, 59, 999000)]
+    if pa.types.is_floating(kind):
+        return [-math.inf, -2.5, 0.0, 2**-24, 65504.0, math.nan]
+    low = -(2 ** (kind.bit_width - 1)) if pa.types.is_signed_integer(kind) else 0
+    return [low, low + 1, low + 2 ** (kind.bit_width - 1), low + 2**kind.bit_width - 1]
+
+
+@pytest.mark.parametrize("kind", NARROW_TYPES + TIME_TYPES, ids=str)
+def test_types_that_only_a_plain_file_has(tmp_path, kind):
+    values, file = extremes_of(kind), tmp_path / "plain.parquet"
+    column = pa.array(values).cast(kind) if kind == pa.float16() else pa.array(values, kind)
+    pq.write_table(pa.table({"row": range(len(values)), "v": column}), file, row_group_size=2)
+    literals = [sql(value.isoformat() if isinstance(value, time) else value) for value in values]
+
+    def rows(where):
+        return sorted(scan(file, "--where", where)["row"].to_pylist())
+
+    for row, literal in enumerate(literals):
+        assert rows(f"v < {literal}") == list(range(row))
+        assert rows(f"v >= {literal}") == list(range(row, len(values)))
+    assert rows(f"v in ({', '.join(literals[1:])})") == list(range(1, len(values)))

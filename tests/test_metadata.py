@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import zipfile
+from datetime import date, datetime, timezone
 
 import pyarrow as pa
 import pytest
@@ -256,6 +257,30 @@ def test_what_a_record_proves(made, versions, where, pruned):
     for column, low, high, members in versions:
         indexes.write("column_stats", [column_stats(file, column, low, high, **members)])
     assert describe("plan", made, "--where", where)["indexes"][0]["pruned"] == pruned
+
+
+DAY = {"type": "int", "logicalType": "date"}
+MILLIS = {"type": "long", "logicalType": "timestamp-millis"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored", "bound", "ordinal", "where", "pruned"),
+    [
+        ("boolean", False, ("Boolean", False), None, "v", 1),
+        ("boolean", False, ("Boolean", False), None, "not v", 0),
+        (DAY, date(1970, 1, 11), ("Date", 10), None, "v = '1970-01-13'", 1),
+        (DAY, date(1970, 1, 12), ("Date", 10), None, "v = '1970-01-12'", 0),  # the writer's zone may have moved it
+        (DAY, date(1422, 6, 3), ("Date", -200000), None, "v = '1970-01-12'", 0),  # it may be Julian
+        (MILLIS, datetime(1970, 1, 1, 0, 0, 5, tzinfo=timezone.utc), 5000, 15, "v > '1970-01-01 00:00:05Z'", 1),
+        (MILLIS, datetime(1970, 1, 1, 0, 0, 5, tzinfo=timezone.utc), 5000, 15, "v >= '1970-01-01 00:00:05Z'", 0),
+        (MILLIS, datetime(1970, 1, 1, 0, 0, 5, tzinfo=timezone.utc), 5000, 16, "v > '1970-01-01 00:00:05Z'", 0),
+    ],
+)
+def test_bounds_of_booleans_dates_and_milliseconds(tmp_path, kind, stored, bound, ordinal, where, pruned):
+    table = Table(tmp_path, [("v", kind)], version=6)
+    log, typing = table.write_log([{"id": "a", "v": stored}]), ordinal and {"typeOrdinal": ordinal}
+    Indexes(table).write("column_stats", [column_stats(log, "v", bound, bound, valueType=typing)])
+    assert pruning(table, where) == {"column_stats": pruned}
 
 
 def test_a_row_made_from_several_files(made):

@@ -1,6 +1,7 @@
 """The file-group reader: which blocks count, row positions, memory limits and large values."""
 
 import json
+import struct
 import subprocess
 import time
 
@@ -154,3 +155,32 @@ def test_batches_are_cut_when_a_dictionary_hides_their_size(tmp_path):
     table.write_base(rows, write_statistics=False, store_schema=False)
     got = scan(table, "--columns", "note", "--memory-limit", "32M")
     assert pc.sum(pc.binary_length(got["note"])).as_py() == 100_000_000
+
+
+@pytest.mark.parametrize("merger", MERGERS)
+def test_an_ordering_field_of_single_precision(tmp_path, merger):
+    table = make.Table(tmp_path, [("ts", "float"), ("note", "string")], ordering="ts")
+    rising = [-float("inf"), -1.5, -1e-40, 0.0, 1e-40, 2.0, float("inf"), float("nan")]
+    pairs = {f"{i} {j}": (old, new) for i, old in enumerate(rising) for j, new in enumerate(rising)}
+    old = pa.array([old for old, _ in pairs.values()], pa.float32())
+    table.write_base(pa.table({"id": list(pairs), "ts": old, "note": ["old"] * len(pairs)}))
+    table.write_log([{"id": key, "ts": new, "note": "new"} for key, (_, new) in pairs.items()])
+    assert notes(table, "--merger", merger) == {key: "new" if key[2] >= key[0] else "old" for key in pairs}
+
+
+@pytest.mark.parametrize(("footer", "fault"), [((1, 7, 2), None), ((1, 7, 1), "shorter"), ((1, 7, 3), "longer")])
+def test_a_block_with_a_footer(small, footer, fault):
+    instant = small.next_instant()
+    body = note_block(small, instant, a="new")[14:-12] + struct.pack(">iii", *footer) + b"xy"
+    small.write_blocks(instant, b"#HUDI#" + struct.pack(">q", len(body) + 8) + body + struct.pack(">q", len(body) + 14))
+    if fault:
+        assert f"its parts are {fault} than the block" in failure("scan", small)
+    else:
+        assert notes(small)["a"] == "new"
+
+
+def test_inspect_counts_deletes_and_finds_a_torn_block(small):
+    instant = small.next_instant()
+    deletes = make.delete_block(instant, [("a", None), ("b", 5)])
+    log = describe("inspect", small.write_blocks(instant, deletes + deletes[:-3]))
+    assert ([block["records"] for block in log["blocks"]], log["first_corrupt_offset"]) == ([2], len(deletes))

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from decimal import Decimal
 
 import fastavro
 import pyarrow as pa
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from harness import answer, assert_same_rows, describe, failure, output, scan, statistics
-from tablemaker import Table, record
+from tablemaker import META, Table, record
 
 
 def writes(table):
@@ -259,3 +260,32 @@ def test_a_thousand_logs_in_a_slice(tmp_path, version):
     for n in range(1000):
         table.write_log([{"id": "a", "n": n}])
     assert scan(table)["n"].to_pylist() == [999]
+
+
+def test_a_schema_history_with_decimals_and_maps(tmp_path):
+    """Version 2 renames a column, and a member of the values of a map."""
+    table = Table(tmp_path, [], version=6)
+    versions = []
+
+    def evolve(instant, cost, member):
+        value = {"type": "record", "fields": [{"id": 10, "name": member, "optional": True, "type": "long"}]}
+        by_name = {"type": "map", "key_id": 8, "key": "string", "value_id": 9, "value": value, "value_optional": True}
+        types = dict.fromkeys([*META, "id"], "string") | {cost: "decimal(7, 2)", "m": by_name}
+        fields = [
+            {"id": i, "name": name, "optional": True, "type": kind} for i, (name, kind) in enumerate(types.items())
+        ]
+        versions.insert(0, {"max_column_id": 10, "version_id": int(instant), "type": "record", "fields": fields})
+        commit = table.timeline / f"{instant}.deltacommit"
+        metadata = json.loads(commit.read_text())
+        metadata["extraMetadata"]["latest_schema"] = json.dumps(versions[0])
+        commit.write_text(json.dumps(metadata))
+        (table.timeline / ".schema").mkdir(exist_ok=True)
+        (table.timeline / f".schema/{instant}.schemacommit").write_text(json.dumps({"schemas": versions}))
+
+    maps = pa.array([[("k", {"old": 5})]], pa.map_(pa.string(), pa.struct({"old": pa.int64()})))
+    table.write_base(pa.table({"id": ["a"], "cost": pa.array([Decimal("1.25")], pa.decimal128(7, 2)), "m": maps}))
+    evolve(table.slice_instants["f1-0"], "cost", "old")
+    later = table.next_instant()
+    table.commit(later, [])
+    evolve(later, "price", "new")
+    assert scan(table, "--no-meta").to_pylist() == [{"id": "a", "price": Decimal("1.25"), "m": [("k", {"new": 5})]}]
