@@ -346,6 +346,13 @@ def made_seeds() -> Seeds:
     yield from (("answer", b"HTTP/1.1 " + text.encode()) for text in ANSWERS)
     yield from (("checkpoint", bytes([table]) + text.encode()) for table in range(3) for text in CHECKPOINTS)
     yield "time", zone_file()
+    kinds = [
+        "decimal(7, 2)",
+        "fixed[3]",
+        {"type": "map", "key": "string", "value": {"type": "array", "element": "date"}},
+    ]
+    fields = [{"id": i, "name": f"f{i}", "type": kind} for i, kind in enumerate(kinds)]
+    yield "json", json.dumps({"schemas": [{"version_id": n, "fields": fields[:n]} for n in (3, 2)]}).encode()
     yield "json", json.dumps({"a": [{"b": "é😀\n", "c": -1.5e9}, {"b": None, "c": [True]}], "d": {"e": []}}).encode()
     yield "roaring", struct.pack("<QIHHBHHHHH", 1, 0, 12347, 0, 1, 0, 9, 1, 5, 9)
     yield "roaring", struct.pack("<QIIIHHI", 1, 0, 12346, 1, 0, 4999, 16) + (b"\xff" * 625).ljust(8192, b"\0")

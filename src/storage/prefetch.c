@@ -133,11 +133,6 @@ static hudic_status list_folder(hudic_store *store, const char *folder, hudic_li
     return source->driver->list(source, folder, listing, err);
 }
 
-static hudic_status read_all(hudic_store *store, const char *path, size_t limit, hudic_buffer *out,
-                             hudic_error *err) {
-    return hudic_driver_read_all(((prefetcher *)store->state)->source, path, limit, out, err);
-}
-
 static hudic_status open_file(hudic_file *file, hudic_error *err) {
     prefetcher *view = file->store->state;
     hudic_file *source;
@@ -176,7 +171,6 @@ static void release_view(void *state) {
 
 static const hudic_driver prefetch_driver = {.list = list_folder,
                                              .read = read_range,
-                                             .read_all = read_all,
                                              .open = open_file,
                                              .close = close_file,
                                              .release = release_view};
