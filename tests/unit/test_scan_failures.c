@@ -9,7 +9,7 @@
 
 #define ONE_THREAD HUDIC_OPT_THREADS "=1"
 #define TYPES CORPUS_TABLE("types_parquet_blocks_zstd_v8")
-#define NEAREST_FRAMES 7 /* of which the allocator's own are two to four */
+#define NEAREST_FRAMES 10 /* of which the test and the allocator take up to seven */
 #define MOST_FRAMES 64
 #define PLACE_SLOTS (1 << 18)
 
