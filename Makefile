@@ -76,9 +76,11 @@ test-threads:
 # Unoptimised, to be quick: clang finds its warnings before it optimises.
 test-clang: build/venv/installed
 	@scripts/install-packages build optional python fuzz
-	@CC=clang $(call configure,build/clang,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O0 -DHUDIC_PYTHON=ON)
+	@CC=clang $(call configure,build/clang,-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG=-O0 -DHUDIC_PYTHON=ON \
+		-DHUDIC_VECTORS=OFF)
 	@cmake --build build/clang -j $(JOBS)
-	HUDIC=build/clang/hudic $(PYTEST) -o pythonpath='tests build/clang/python' tests/test_compatibility.py
+	HUDIC=build/clang/hudic $(PYTEST) -o pythonpath='tests build/clang/python' -k 'not record_batch' \
+		$(patsubst %,tests/test_%.py,compatibility corpus parquet avro_logs filters output text_safety)
 
 record-interface: python build/venv/installed
 	@PYTHONPATH=tests:build/python $(BIN)/python -B -m compatibility.interface

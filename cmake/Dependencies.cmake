@@ -37,7 +37,9 @@ hudic_find(libdeflate-dev HEADER libdeflate.h LIBRARY deflate)
 hudic_find(libzstd-dev HEADER zstd.h LIBRARY zstd)
 hudic_find(liblz4-dev HEADER lz4.h LIBRARY lz4)
 hudic_find(libbrotli-dev HEADER brotli/decode.h LIBRARY brotlidec)
-hudic_find(libisal-dev HEADER isa-l/igzip_lib.h LIBRARY isal OPTIONAL HUDIC_HAVE_ISAL)
+if(HUDIC_VECTORS)
+  hudic_find(libisal-dev HEADER isa-l/igzip_lib.h LIBRARY isal OPTIONAL HUDIC_HAVE_ISAL)
+endif()
 hudic_find(libxxhash-dev HEADER xxhash.h)
 hudic_find(libcurl4-openssl-dev HEADER curl/curl.h OPTIONAL HUDIC_WITH_CURL) # loaded at first use
 

@@ -35,7 +35,10 @@ static inline bool hudic_pen_room(hudic_pen *pen, size_t size) {
 }
 
 /* The compiler maps these onto whatever vector registers the target has. */
-typedef int8_t hudic_lanes __attribute__((vector_size(16)));
+#ifndef HUDIC_LANE_BYTES
+#define HUDIC_LANE_BYTES 16
+#endif
+typedef int8_t hudic_lanes __attribute__((vector_size(HUDIC_LANE_BYTES)));
 
 /* Copies `text`, which is followed by slack, unless it has a byte that `special` marks. The pen
  * needs room for it, and does not move. */
@@ -46,8 +49,8 @@ static inline bool hudic_pen_copy_plain(const hudic_pen *pen, hudic_bytes text,
         memcpy(&bytes, text.data + done, sizeof bytes);
         memcpy(pen->at + done, &bytes, sizeof bytes);
         hudic_lanes marks = special(bytes);
-        uint64_t halves[2];
-        memcpy(halves, &marks, sizeof halves);
+        uint64_t halves[2] = {0};
+        memcpy(halves, &marks, sizeof marks);
         if (!(halves[0] | halves[1])) continue;
         int bit = halves[0] ? __builtin_ctzll(halves[0]) : 64 + __builtin_ctzll(halves[1]);
         return done + (size_t)bit / 8 >= text.size;
