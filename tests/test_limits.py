@@ -517,6 +517,23 @@ def test_the_changes_of_a_small_file_that_expands_do_not_pile_up(tmp_path):
     assert json.loads(done.stderr)["rows"] == rows
 
 
+def test_a_wide_schema_history_in_reverse_order(tmp_path):
+    """Every column has been renamed since the base file was written, and every third is new."""
+    count, table = 30_000, Table(tmp_path, [], version=6)
+    table.write_base([{"id": "a", "old1": 1, "old3": 3, "old29999": 29_999}])
+    key, now = history_field(0, "string") | {"name": "id"}, table.next_instant()
+    fields = [history_field(i, "long") for i in range(1, count)]
+    old = [field | {"name": f"old{field['id']}"} for field in reversed(fields) if field["id"] % 3]
+    versions = [{"version_id": i, "type": "record", "fields": [key, *old]} for i in range(5)]
+    latest = {"version_id": int(now), "type": "record", "fields": [key, *fields]}
+    (tmp_path / ".hoodie/.schema").mkdir()
+    (tmp_path / f".hoodie/.schema/{now}.schemacommit").write_text(json.dumps({"schemas": [latest, *versions]}))
+    extra = {"schema": json.dumps(table.schema), "latest_schema": json.dumps(latest)}
+    (table.timeline / f"{now}.deltacommit").write_text(json.dumps({"extraMetadata": extra}))
+    done = capped("scan", table, "--columns", "c1,c3,c29999", "--format", "jsonl", seconds=2)
+    assert json.loads(done.stdout) == {"c1": 1, "c3": None, "c29999": 29_999}, done.stderr
+
+
 def test_the_columns_of_a_wide_file_are_matched_in_any_order_and_case(tmp_path):
     stored = [f"C{i}" if i % 3 else f"c{i}" for i in range(200, 0, -2)] + ["aB", "Ab", "xy", "XY", "é"]
     wanted = [f"c{i}" for i in range(201)] + ["ab", "XY", "é"]

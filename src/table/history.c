@@ -9,6 +9,7 @@ enum { MAX_PRECISION = 38, MAX_MARKED_FIELDS = 1 << 23 };
 typedef struct {
     hudic_arena *arena;
     size_t fields;
+    bool sorts_by_id; /* the members of each record */
     hudic_error *err;
 } schema_parser;
 
@@ -81,13 +82,20 @@ static hudic_status add_children(schema_parser *p, hudic_field *parent, hudic_ty
 static hudic_status parse_type(schema_parser *p, const hudic_json *json, int depth,
                                hudic_field *out);
 
+/* Names tell apart members that share an id, which only a faulty history has. */
+static int compare_members(const void *left, const void *right) {
+    const hudic_field *a = left, *b = right;
+    return a->id == b->id ? strcmp(a->name, b->name) : (a->id > b->id) - (a->id < b->id);
+}
+
 static hudic_status parse_record(schema_parser *p, const hudic_json *json, int depth,
                                  hudic_field *out) {
     const hudic_json *fields = hudic_json_member(json, "fields");
     if (!fields || fields->kind != HUDIC_JSON_ARRAY)
         return HUDIC_FAIL(p->err, HUDIC_CORRUPT, "a record has no list of fields");
-    hudic_field *child;
-    HUDIC_TRY(add_children(p, out, HUDIC_TYPE_STRUCT, fields->size, &child));
+    hudic_field *members;
+    HUDIC_TRY(add_children(p, out, HUDIC_TYPE_STRUCT, fields->size, &members));
+    hudic_field *child = members;
     for (const hudic_json *field = fields->first; field; field = field->next, child++) {
         const char *name = hudic_json_string(hudic_json_member(field, "name"));
         int64_t id;
@@ -100,6 +108,7 @@ static hudic_status parse_record(schema_parser *p, const hudic_json *json, int d
         HUDIC_TRY_CTX(parse_type(p, hudic_json_member(field, "type"), depth + 1, child), p->err,
                       "%s", name);
     }
+    if (p->sorts_by_id) qsort(members, fields->size, sizeof *members, compare_members);
     return HUDIC_OK;
 }
 
@@ -141,15 +150,22 @@ hudic_status hudic_history_parse_schema(hudic_arena *arena, const hudic_json *js
 
 /* ---- Versions ---- */
 
-/* Versions differ little, so a search that starts after the last hit is short. */
-static const hudic_field *find_by_id(const hudic_field *parent, int32_t id, size_t *hint) {
-    for (size_t tried = 0; tried < parent->child_count; tried++) {
-        size_t i = (*hint + tried) % parent->child_count;
-        if (parent->children[i].id != id) continue;
-        *hint = i + 1;
-        return &parent->children[i];
+/* The child of `stored`, whose members are sorted, that the child of `field` at `index` was.
+ * Elements, keys and values have no ids here, and keep their places. */
+static const hudic_field *find_former(const hudic_field *stored, const hudic_field *field,
+                                      size_t index) {
+    const hudic_field *child = &field->children[index], *old = stored->children;
+    size_t low = 0, high = stored->child_count;
+    if (!child->id) return index < high && !old[index].id ? &old[index] : NULL;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (compare_members(&old[middle], child) < 0)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return NULL;
+    if (low < stored->child_count && old[low].id == child->id) return &old[low];
+    return low && old[low - 1].id == child->id ? &old[low - 1] : NULL;
 }
 
 /* Gives `field` children of its own, which say how `stored` knows them. */
@@ -164,13 +180,9 @@ static hudic_status mark(schema_parser *p, hudic_field *field, const hudic_field
     if (!children) return hudic_no_memory(p->arena->ctx, p->err);
     memcpy(children, field->children, field->child_count * sizeof *children);
     field->children = children;
-    size_t hint = 0;
-    int32_t newest = 0; /* later columns have greater ids, and need no search */
-    for (size_t i = 0; i < stored->child_count; i++)
-        newest = HUDIC_MAX(newest, stored->children[i].id);
-    for (hudic_field *child = children; child < children + field->child_count; child++) {
-        /* Elements, keys and values have no ids here, and are met in order. */
-        const hudic_field *old = child->id > newest ? NULL : find_by_id(stored, child->id, &hint);
+    for (size_t i = 0; i < field->child_count; i++) {
+        hudic_field *child = &children[i];
+        const hudic_field *old = find_former(stored, field, i);
         child->not_stored = !old && child->id;
         if (!old) continue;
         if (strcmp(old->name, child->name) != 0) {
@@ -200,10 +212,11 @@ static hudic_status parse_versions(hudic_arena *arena, hudic_arena *scratch, hud
     schema_parser marker = {.arena = arena, .err = err};
     hudic_schema_version *version = versions;
     for (const hudic_json *json = list->first; json; json = json->next, version++) {
-        hudic_field stored;
+        hudic_field stored = {.name = ""};
+        schema_parser parser = {.arena = scratch, .sorts_by_id = true, .err = err};
         if (!hudic_json_integer(hudic_json_member(json, "version_id"), &version->id))
             return HUDIC_FAIL(err, HUDIC_CORRUPT, "a schema in it has no version_id");
-        HUDIC_TRY(hudic_history_parse_schema(scratch, json, &stored, err));
+        HUDIC_TRY(parse_record(&parser, json, 0, &stored));
         version->schema = *schema;
         HUDIC_TRY(mark(&marker, &version->schema, &stored));
     }
