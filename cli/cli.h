@@ -113,7 +113,8 @@ struct cli_call {
     cli_list values[FLAG_TOTAL]; /* each time that a flag was given; "" if it takes no value */
     hudic_options *options;      /* what the flags set */
     uint64_t rows_written;
-    bool output_closed; /* the reader of stdout went away, which is no fault to report */
+    bool output_is_redirected; /* standard output is now the terminal that --output names */
+    bool output_closed;        /* the reader of stdout went away, which is no fault to report */
 };
 
 /* Sorts the arguments after the command's name into `call`, and makes its options. */

@@ -2,17 +2,19 @@
 #include "cli.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* NULL: standard output. */
 static const char *output_file(const cli_call *call) {
     const char *path = hudic_cli_value(call, FLAG_OUTPUT);
-    return path && strcmp(path, "-") != 0 ? path : NULL;
+    return path && strcmp(path, "-") != 0 && !call->output_is_redirected ? path : NULL;
 }
 
 /* NULL: the file's extension decides. */
@@ -46,12 +48,24 @@ static hudic_status fit_terminal(cli_call *call, hudic_error *err) {
     return set_default(call, "hudic.output.table.width", width, err);
 }
 
+/* A terminal needs the same care by any name. If it cannot be opened, writing will say why. */
+static bool redirect_if_terminal(const char *path) {
+    struct stat about;
+    if (stat(path, &about) != 0 || !S_ISCHR(about.st_mode)) return false;
+    int fd = open(path, O_WRONLY | O_NOCTTY);
+    if (fd < 0) return false;
+    bool is_redirected = isatty(fd) && dup2(fd, STDOUT_FILENO) >= 0;
+    if (!is_redirected || fd != STDOUT_FILENO) close(fd);
+    return is_redirected;
+}
+
 hudic_status hudic_cli_prepare_output(cli_call *call, hudic_error *err) {
     bool counting = hudic_cli_value(call, FLAG_COUNT);
     if (output_file(call) && (counting || has_format(call, "null")))
         return CLI_FAIL(err, HUDIC_INVALID, "%s writes no rows, so it cannot go with --output",
                         counting ? "--count" : "--format null");
     if (counting) return HUDIC_OK;
+    if (output_file(call)) call->output_is_redirected = redirect_if_terminal(output_file(call));
     /* Whoever asks for a number of rows wants to see them all. */
     CLI_TRY(set_default(call, "hudic.output.table.rows", hudic_cli_value(call, FLAG_LIMIT), err));
     return !output_file(call) && isatty(STDOUT_FILENO) ? fit_terminal(call, err) : HUDIC_OK;

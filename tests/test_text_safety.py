@@ -8,7 +8,7 @@ import pytest
 
 import parquetmaker as pm
 import tablemaker as tm
-from harness import describe, failure, on_terminal, output, run, scan
+from harness import describe, failure, on_terminal, open_terminal, output, read_terminal, run, scan
 from indexmaker import Indexes, files
 from tablemaker import Table
 
@@ -142,6 +142,18 @@ def test_no_format_drives_a_terminal(tmp_path, form):
     status, shown = on_terminal("scan", make_table(tmp_path, **EVERYWHERE), "--format", form)
     assert status == 0 and "[2J" in shown
     assert_harmless(re.sub("\r+\n", "\n", shown).encode())
+
+
+def test_a_terminal_that_is_named_as_the_output(tmp_path):
+    table, (ours, theirs) = make_table(tmp_path, **EVERYWHERE), open_terminal(80)
+    assert not output("scan", table, "--format", "csv", "-o", os.ttyname(theirs))
+    assert "binary format" in failure("scan", table, "--format", "arrow", "-o", os.ttyname(theirs), status=2)
+    os.close(theirs)
+    shown = read_terminal(ours)
+    os.close(ours)
+    for text in (shown, on_terminal("scan", table, "--format", "csv", "-o", "/dev/stdout")[1]):
+        assert "value\\x1b[2J" in text
+        assert_harmless(re.sub("\r+\n", "\n", text).encode())
 
 
 def test_csv_in_a_pipe_keeps_every_character(tmp_path):
