@@ -286,6 +286,26 @@ def test_a_cdc_query(act, version):
 
 
 @pytest.mark.parametrize("version", [6, 9])
+@pytest.mark.parametrize("archived", [False, True])
+def test_a_savepoint_outlasts_a_clean_that_keeps_versions(version, archived):
+    def save_then_clean(writer):
+        completion = f"_{writer.ends[writer.newest]}" if version >= 8 else ""
+        writer.put(f"{writer.timeline}/{writer.newest}{completion}.savepoint", b"")
+        writer.unsaved = writer.upsert(["c"])
+        writer.start_clustering("a")()
+        writer.superseded.clear()
+        writer.clean()
+
+    writer = written(save_then_clean, version, False, archived)
+    table = hudic.open(ROOT, filesystem=MovingFiles(History(writer.moments[-1:]), 0, {}))
+    # After the first active write, which has the savepoint, the archive might hold others.
+    for as_of in [writer.newest] + [writer.ends[writer.newest]] * (not archived):
+        assert pairs(table.scan(meta=True, as_of=as_of)) == sorted(writer.moments[0].rows.items())
+    with pytest.raises(hudic.HistoryExpired, match="no longer retained"):
+        table.scan(as_of=writer.unsaved).count()
+
+
+@pytest.mark.parametrize("version", [6, 9])
 def test_a_range_and_a_restore(version):
     writer = written(restore, version, False, False)
     assert check(writer, *incremental(writer), lambda has_moved: has_moved)

@@ -81,11 +81,37 @@ hudic_status hudic_retention_first_pending(hudic_arena *arena, const hudic_table
     return HUDIC_OK;
 }
 
+/* Archival may have stepped over a savepoint, and hidden the writes that follow it. */
+static bool is_savepointed(const hudic_timeline *timeline, const char *as_of) {
+    for (size_t i = timeline->count; i-- > 0;) {
+        const hudic_instant *at = &timeline->instants[i];
+        if (at->state != HUDIC_COMPLETED || strcmp(at->time, as_of) > 0) continue;
+        if (at->action == HUDIC_ACTION_SAVEPOINT)
+            return !strcmp(at->time, as_of) || strcmp(at->time, timeline->committed.before) >= 0;
+        if (hudic_action_is_write(at->action)) return false;
+    }
+    return false;
+}
+
+/* Hudi reads a savepoint's snapshot after a clean only if the clean records no time. */
+static hudic_status was_spared(hudic_arena *arena, const hudic_table *table, const char *as_of,
+                               bool *is_whole, hudic_error *err) {
+    const hudic_instant *clean = last_clean(&table->timeline);
+    if (!clean || clean->state != HUDIC_COMPLETED || !is_savepointed(&table->timeline, as_of))
+        return HUDIC_OK;
+    const char *recorded;
+    HUDIC_TRY(read_earliest_retained(arena, table, clean, &recorded, err));
+    *is_whole = !*recorded;
+    return HUDIC_OK;
+}
+
 static hudic_status check_not_cleaned(hudic_arena *arena, const hudic_table *table,
                                       const char *as_of, hudic_error *err) {
     const char *earliest;
     HUDIC_TRY(hudic_retention_earliest(arena, table, &earliest, err));
-    if (strcmp(as_of, earliest) >= 0) return HUDIC_OK;
+    bool is_whole = strcmp(as_of, earliest) >= 0;
+    if (!is_whole) HUDIC_TRY(was_spared(arena, table, as_of, &is_whole, err));
+    if (is_whole) return HUDIC_OK;
     return HUDIC_FAIL(err, HUDIC_HISTORY_EXPIRED,
                       "the snapshot as of %s is no longer retained: a clean has removed old "
                       "files, and the earliest that is whole is %s",
