@@ -97,6 +97,13 @@ def test_properties_that_end_before_their_backup_does_are_refused(corpus_copy):
     assert "lacks settings that hoodie.properties.backup has" in failure("scan", table)
 
 
+def test_a_backup_that_was_left_behind_when_a_setting_was_removed(corpus_copy):
+    table = corpus_copy("incremental_v9")
+    file = table / ".hoodie/hoodie.properties"
+    file.with_suffix(".properties.backup").write_text("hoodie.removed=true\n" + file.read_text())
+    assert_same_rows(scan(table), answer(table))
+
+
 def test_an_empty_replacecommit_is_damage(corpus_copy):
     table = corpus_copy("replaced_v6")
     file = min(table.glob(".hoodie/*.replacecommit"))

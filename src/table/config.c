@@ -58,6 +58,15 @@ static bool may_be_rewritten(hudic_status status) {
     return status == HUDIC_NOT_FOUND || status == HUDIC_CORRUPT;
 }
 
+/* Whether it has the other's keys in their order up to the very last, less some on the way. */
+static bool only_leaves_out(const copy *own, const copy *other) {
+    const hudic_properties *ours = &own->properties, *theirs = &other->properties;
+    size_t met = 0, passed = 0;
+    while (met < ours->count && passed < theirs->count)
+        met += !strcmp(ours->items[met].key, theirs->items[passed++].key);
+    return own->ends_a_line && met == ours->count && passed == theirs->count;
+}
+
 /* A rewrite mostly keeps the order of the keys, so a copy that is cut lacks the other's last. */
 static bool ends_before(const copy *own, const copy *other) {
     const hudic_properties *ours = &own->properties, *theirs = &other->properties;
@@ -76,7 +85,7 @@ static hudic_status check_finished(hudic_arena *arena, hudic_store *store, const
     const char *location = hudic_store_location(store);
     copy other = {.path = other_path}, again = {.path = own->path};
     hudic_status status = read_copy(arena, store, &other, err);
-    if (status == HUDIC_OK && ends_before(own, &other))
+    if (status == HUDIC_OK && !only_leaves_out(own, &other) && ends_before(own, &other))
         return HUDIC_FAIL(err, HUDIC_IO,
                           "%s/%s lacks settings that %s has; try again, and if no writer is "
                           "replacing it, delete the one that is wrong",
