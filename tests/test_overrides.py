@@ -41,3 +41,8 @@ def test_a_table_may_name_a_column_that_it_lacks(tmp_path):
 def test_other_key_fields_do_not_spell_the_stored_keys():
     flags = ["--set", "hoodie.table.recordkey.fields=rider", "--where", "rider = 'Ana'"]
     assert output("scan", TRIPS, *flags, "--columns", "id") == "id\nt1\n"
+
+
+@pytest.mark.parametrize("key", [*ORDERING_KEYS, "hoodie.read.timeline.holes.resolution.policy"])
+def test_a_misspelt_key_is_refused(key):
+    assert f"did you mean {key}?" in failure("scan", TRIPS, "--set", f"{key[:-1]}=tips", status=2)

@@ -12,8 +12,6 @@
 #define LEGACY_PAYLOAD "hoodie.table.legacy.payload.class"
 #define STRATEGY "hoodie.record.merge.strategy.id"
 #define OLD_STRATEGY "hoodie.compaction.record.merger.strategy"
-#define ORDERING "hoodie.table.ordering.fields"
-#define PRECOMBINE "hoodie.table.precombine.field"
 #define PARTIAL_MODE "hoodie.table.partial.update.mode"
 #define META_FIELDS "hoodie.populate.meta.fields"
 #define KEY_FIELDS "hoodie.table.recordkey.fields"
@@ -24,9 +22,20 @@
 #define PAYLOAD_STRATEGY "00000000-0000-0000-0000-000000000000"
 
 bool hudic_is_merge_property(const char *key) {
-    static const char *const keys[] = {
-        VERSION,  TABLE_TYPE, MODE,         PAYLOAD,     LEGACY_PAYLOAD, STRATEGY,  OLD_STRATEGY,
-        ORDERING, PRECOMBINE, PARTIAL_MODE, META_FIELDS, KEY_FIELDS,     KEY_CLASS, KEY_TYPE};
+    static const char *const keys[] = {VERSION,
+                                       TABLE_TYPE,
+                                       MODE,
+                                       PAYLOAD,
+                                       LEGACY_PAYLOAD,
+                                       STRATEGY,
+                                       OLD_STRATEGY,
+                                       HUDIC_OPT_ORDERING,
+                                       HUDIC_OPT_PRECOMBINE,
+                                       PARTIAL_MODE,
+                                       META_FIELDS,
+                                       KEY_FIELDS,
+                                       KEY_CLASS,
+                                       KEY_TYPE};
     for (size_t i = 0; i < HUDIC_COUNT_OF(keys); i++)
         if (strcmp(key, keys[i]) == 0) return true;
     return hudic_text_starts_with(key, PROPERTY);
@@ -193,14 +202,14 @@ static hudic_status resolve_marker(const table_facts *table, const hudic_builtin
 static hudic_status resolve_ordering(hudic_arena *arena, const hudic_options *options,
                                      const hudic_builtin_rule *rule, hudic_merge_settings *out,
                                      hudic_error *err) {
-    const char *fields = first_of(options, ORDERING, PRECOMBINE);
+    const char *fields = first_of(options, HUDIC_OPT_ORDERING, HUDIC_OPT_PRECOMBINE);
     if (rule && rule->ordering_field) fields = rule->ordering_field;
     HUDIC_TRY(hudic_text_split(arena, out->traits.by_ordering ? fields : NULL, ',',
                                &out->ordering_fields, &out->ordering_count, err));
     if (out->ordering_count || rule != hudic_builtin_rule_named("overwrite_with_latest"))
         return HUDIC_OK;
     return HUDIC_FAIL(err, HUDIC_INVALID,
-                      "overwrite_with_latest needs an ordering field; set " ORDERING
+                      "overwrite_with_latest needs an ordering field; set " HUDIC_OPT_ORDERING
                       ", or choose the rule commit_time");
 }
 

@@ -5,8 +5,6 @@
 #include "merge/rules/builtin.h"
 #include "merge/settings.h"
 
-#define ORDERING "hoodie.table.ordering.fields"
-#define PRECOMBINE "hoodie.table.precombine.field"
 #define KEY_CLASS "hoodie.table.keygenerator.class"
 #define KEY_TYPE "hoodie.table.keygenerator.type"
 
@@ -34,10 +32,12 @@ static hudic_status need_columns(hudic_arena *scratch, const hudic_field *schema
 static hudic_status settle_ordering(hudic_arena *scratch, const hudic_properties *stored,
                                     const hudic_field *schema, hudic_options *options,
                                     hudic_error *err) {
-    bool has_new_name = given(stored, options, ORDERING) != NULL;
-    const char *key = has_new_name ? ORDERING : PRECOMBINE, *fields = given(stored, options, key);
+    bool has_new_name = given(stored, options, HUDIC_OPT_ORDERING) != NULL;
+    const char *key = has_new_name ? HUDIC_OPT_ORDERING : HUDIC_OPT_PRECOMBINE,
+               *fields = given(stored, options, key);
     HUDIC_TRY(need_columns(scratch, schema, fields, key, err));
-    return fields && !has_new_name ? hudic_options_put(options, ORDERING, fields, err) : HUDIC_OK;
+    return fields && !has_new_name ? hudic_options_put(options, HUDIC_OPT_ORDERING, fields, err)
+                                   : HUDIC_OK;
 }
 
 /* The table's generator did not make its keys of other fields, so no key follows from those. */

@@ -3,8 +3,6 @@
 #include "table/names.h"
 #include "table/retention.h"
 
-#define HOLE_POLICY "hoodie.read.timeline.holes.resolution.policy"
-
 static void select_active(const hudic_table *table, const char *start, const char *end,
                           hudic_buffer *writes) {
     bool by_completion = hudic_config_has_completion_times(&table->config);
@@ -28,11 +26,11 @@ static hudic_status mind_holes(hudic_archive *archive, const hudic_options *opti
         HUDIC_TRY(hudic_retention_first_pending(archive->arena, archive->table, start,
                                                 writes[count - 1].time, &hole, err));
     if (!hole) return HUDIC_OK;
-    const char *policy = hudic_options_get(options, HOLE_POLICY);
+    const char *policy = hudic_options_get(options, HUDIC_OPT_HOLE_POLICY);
     if (!policy || !hudic_text_equal_fold(policy, "BLOCK"))
         return HUDIC_FAIL(err, HUDIC_INVALID,
                           "the write %s has not completed, though later ones in the range have; "
-                          "try again, or set " HOLE_POLICY "=BLOCK to stop before it",
+                          "try again, or set " HUDIC_OPT_HOLE_POLICY "=BLOCK to stop before it",
                           hole->time);
     while (count && strcmp(writes[count - 1].time, hole->time) > 0)
         count--;

@@ -104,7 +104,7 @@ static hudic_status make_merger(suite *all, trial *run, hudic_error *err) {
     const hudic_check_case *test = run->test;
     HUDIC_TRY(hudic_options_set(all->options, HUDIC_OPT_RULE, test->rule, err));
     HUDIC_TRY(hudic_options_set(all->options, HUDIC_OPT_MERGE_COLUMNS, test->columns, err));
-    HUDIC_TRY(hudic_options_set(all->options, "hoodie.table.ordering.fields", test->ordering, err));
+    HUDIC_TRY(hudic_options_set(all->options, HUDIC_OPT_ORDERING, test->ordering, err));
     return hudic_merger_create(&all->schema, all->options, &run->merger, err);
 }
 
