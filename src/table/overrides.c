@@ -35,6 +35,11 @@ static hudic_status settle_ordering(hudic_arena *scratch, const hudic_properties
     bool has_new_name = given(stored, options, HUDIC_OPT_ORDERING) != NULL;
     const char *key = has_new_name ? HUDIC_OPT_ORDERING : HUDIC_OPT_PRECOMBINE,
                *fields = given(stored, options, key);
+    if (fields && !*fields)
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          "%s is empty; to merge without an ordering field, choose the rule "
+                          "commit_time",
+                          key);
     HUDIC_TRY(need_columns(scratch, schema, fields, key, err));
     return fields && !has_new_name ? hudic_options_put(options, HUDIC_OPT_ORDERING, fields, err)
                                    : HUDIC_OK;

@@ -21,13 +21,18 @@ static hudic_status mind_holes(hudic_archive *archive, const hudic_options *opti
                                const char *start, hudic_buffer *selected, hudic_error *err) {
     const hudic_archived_write *writes = (const hudic_archived_write *)selected->data;
     size_t count = selected->size / sizeof *writes;
+    const char *policy = hudic_options_get(options, HUDIC_OPT_HOLE_POLICY);
+    bool blocks = policy && hudic_text_equal_fold(policy, "BLOCK");
+    /* Spark's third, USE_TRANSITION_TIME, compares the range with the times of files. */
+    if (policy && !blocks && !hudic_text_equal_fold(policy, "FAIL"))
+        return HUDIC_FAIL(err, HUDIC_INVALID,
+                          HUDIC_OPT_HOLE_POLICY " must be FAIL or BLOCK, not '%s'", policy);
     const hudic_instant *hole = NULL;
     if (count)
         HUDIC_TRY(hudic_retention_first_pending(archive->arena, archive->table, start,
                                                 writes[count - 1].time, &hole, err));
     if (!hole) return HUDIC_OK;
-    const char *policy = hudic_options_get(options, HUDIC_OPT_HOLE_POLICY);
-    if (!policy || !hudic_text_equal_fold(policy, "BLOCK"))
+    if (!blocks)
         return HUDIC_FAIL(err, HUDIC_INVALID,
                           "the write %s has not completed, though later ones in the range have; "
                           "try again, or set " HUDIC_OPT_HOLE_POLICY "=BLOCK to stop before it",
