@@ -159,6 +159,11 @@ def test_each_scan_gets_its_own_exception(clicks):
         (lambda earlier, later: {"clicks": [0.5] * len(later)}, pa.ArrowInvalid, "truncated"),
         (lambda earlier, later: later["clicks"], hudic.PluginError, "hudic.EARLIER"),
         (lambda earlier, later: [True] * len(later), hudic.PluginError, "integers"),
+        (lambda earlier, later: hudic.LATER, hudic.PluginError, "an array of verdicts"),
+        (lambda earlier, later: (None, later), hudic.PluginError, "an array of verdicts"),
+        (lambda earlier, later: [object()] * len(later), hudic.PluginError, "an array of verdicts"),
+        (lambda earlier, later: {"clicks": 0}, hudic.PluginError, "a dict of arrays"),
+        (lambda earlier, later: ([None] * len(later), later["clicks"]), hudic.PluginError, "a dict of arrays"),
     ],
 )
 def test_wrong_answers_are_refused(clicks, function, raised, message):

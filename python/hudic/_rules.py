@@ -71,7 +71,10 @@ def rule(columns: Sequence[str] | None = None) -> Callable[[RuleFunction], Rule]
 def _verdicts(answer: Any, defaults: bytes) -> bytes:
     import pyarrow as pa
 
-    given = pa.chunked_array([answer]) if not isinstance(answer, pa.ChunkedArray) else answer
+    try:
+        given = pa.chunked_array([answer]) if not isinstance(answer, pa.ChunkedArray) else answer
+    except (TypeError, ValueError) as error:
+        raise PluginError(f"a rule must give an array of verdicts, one for each pair: {error}") from error
     if not (pa.types.is_integer(given.type) or pa.types.is_null(given.type)) or len(given) != len(defaults):
         raise PluginError(f"a rule must give {len(defaults)} verdicts as integers, not {len(given)} of {given.type}")
     if set(given.unique().to_pylist()) - {EARLIER, LATER, DELETE, None}:
@@ -89,7 +92,10 @@ def _byte_array(values: bytes) -> pa.Array:
 def _made_rows(answer: Any, earlier: pa.RecordBatch, later: pa.RecordBatch, verdicts: bytes) -> pa.RecordBatch:
     import pyarrow as pa
 
-    given = pa.table(dict(answer) if isinstance(answer, Mapping) else answer)
+    try:
+        given = pa.table(dict(answer) if isinstance(answer, Mapping) else answer)
+    except (TypeError, ValueError) as error:
+        raise PluginError(f"a rule must give new values as a dict of arrays, a batch or a table: {error}") from error
     if unknown := set(given.column_names) - set(later.schema.names):
         raise PluginError(f"a rule made the column {unknown.pop()}, which is not among its `columns`")
     if given.num_rows != later.num_rows:
