@@ -101,6 +101,17 @@ def test_examples(page, tmp_path):
     reader.finish(page.name)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_name_a_heading(page):
+    links = re.findall(r"\]\(([\w./-]*)#([^)]+)", BLOCK.sub("", page.read_text()))
+    assert [(name, part) for name, part in links if part not in anchors(page.parent / name if name else page)] == []
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!\w+:|#)([^)#]+)", BLOCK.sub("", page.read_text()))
