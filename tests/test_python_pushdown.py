@@ -229,6 +229,12 @@ def test_duckdb_without_its_interface_for_sources_goes_through_polars(table, who
         assert got == [(7,)] and size < whole[1] / 20
 
 
+def test_duckdb_1_gets_the_bare_scan(table, engine, monkeypatch):
+    monkeypatch.setattr(duckdb, "__version__", "1.5.6")
+    monkeypatch.setattr(hudic.Scan, "to_polars_lazy", None)
+    assert table.scan().to_duckdb(engine).filter("i = 7").select("id").fetchall() == [(7,)]
+
+
 def test_a_limit_comes_before_a_later_filter(table, engine):
     assert table.scan(limit=5, threads=1).to_duckdb(engine).filter(f"id >= {GROUP}").fetchall() == []
     late = col("id") >= GROUP

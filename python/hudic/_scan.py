@@ -210,7 +210,9 @@ class Scan(HasSchema):
                 from ._duckdb import ScanSource
 
                 return engine.from_arrow(ScanSource(self))
-        return engine.from_arrow(self.to_polars_lazy() if importlib.util.find_spec("polars") else self)
+        if importlib.util.find_spec("polars") and not library.__version__.startswith("1."):  # 1.x takes no lazy frame
+            return engine.from_arrow(self.to_polars_lazy())
+        return engine.from_arrow(self)
 
     def to_ray(self, **options: Any) -> ray.data.Dataset:
         """A Ray dataset whose tasks each read a part of this scan. `options` go to `ray.data.read_datasource`."""
