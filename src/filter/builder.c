@@ -193,8 +193,9 @@ static hudic_status check_operands(hudic_filter_operator op, hudic_expression *c
         if (op <= HUDIC_FILTER_NOT)
             HUDIC_TRY(check_condition(items[i], err));
         else if (items[i]->kind == HUDIC_EXPRESSION_OPERATOR)
-            return HUDIC_FAIL(err, HUDIC_INVALID, "%s takes columns and literals, not conditions",
-                              operators[op].name);
+            return HUDIC_FAIL(err, HUDIC_INVALID,
+                              "only columns and literals can be compared or tested; a condition "
+                              "can only be joined with AND, OR and NOT");
     }
     if (op == HUDIC_FILTER_LIKE &&
         (items[0]->kind != HUDIC_EXPRESSION_COLUMN ||

@@ -56,12 +56,12 @@ static hudic_status check(const hudic_request *request, hudic_error *err) {
                           "%s contradicts " HUDIC_OPT_QUERY_TYPE ", which asks for a snapshot",
                           request->start ? START : END);
     }
+    const char *query = request->type == HUDIC_QUERY_CDC ? "a CDC query" : "an incremental query";
     if (request->as_of)
-        return HUDIC_FAIL(err, HUDIC_INVALID,
-                          AS_OF " contradicts an incremental query, which is bounded by " END);
+        return HUDIC_FAIL(err, HUDIC_INVALID, AS_OF " contradicts %s, which is bounded by " END,
+                          query);
     if (!request->start)
-        return HUDIC_FAIL(err, HUDIC_INVALID,
-                          "an incremental query needs " START ", which may be 'earliest'");
+        return HUDIC_FAIL(err, HUDIC_INVALID, "%s needs " START ", which may be 'earliest'", query);
     HUDIC_TRY(check_order(request, err));
     if (request->type == HUDIC_QUERY_CDC && request->base_files_only)
         return HUDIC_FAIL(err, HUDIC_INVALID, "a CDC query cannot be read-optimized");
