@@ -169,6 +169,8 @@ hudic_status hudic_buffered_input_finish(hudic_buffered_input *buffered, hudic_e
             keyed[at++] = &buffered->items[i].inputs[n].keyed;
         if (i < buffered->base_items) settled = at;
     }
+    for (size_t i = settled; i < count; i++)
+        if (keyed[i]->kind != HUDIC_BATCH_SETTLED) buffered->log_records += keyed[i]->rows.length;
     if (buffered->pass->is_spilled)
         qsort((void *)(keyed + settled), count - settled, sizeof(void *), compare_age);
     for (size_t i = 0; i < count; i++)

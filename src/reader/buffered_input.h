@@ -15,6 +15,7 @@ typedef struct {
     /* Set by hudic_buffered_input_finish(). */
     hudic_merge_inputs inputs;
     const hudic_keyed_batch **keyed_batches; /* what each batch of the inputs was read as */
+    size_t log_records;
 } hudic_buffered_input;
 
 hudic_status hudic_buffered_input_start(const hudic_pass *pass, hudic_buffered_input *out,

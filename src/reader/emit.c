@@ -48,10 +48,12 @@ static hudic_status prune_base(hudic_emitter *emitter, hudic_error *err) {
             hudic_pushdown_ranges(&slice->base, &emitter->ranges, &emitter->range_count, err));
     for (size_t i = 0; i < emitter->range_count; i++)
         pruned -= emitter->ranges[i].end - emitter->ranges[i].first;
-    hudic_count(slice->reader->ctx, HUDIC_COUNTER_BASE_ROWS_PRUNED, pruned);
-    if (!emitter->range_count && !slice->block_count)
-        hudic_count(slice->reader->ctx, HUDIC_COUNTER_SLICES_PRUNED, 1);
-    return HUDIC_OK;
+    hudic_file_counts *counts = slice->reader->file_counts;
+    const hudic_slice *files = slice->read.slice;
+    const char *path = files->base.path || !files->log_count ? files->base.path : files->logs->path;
+    HUDIC_TRY(hudic_file_counts_add(counts, HUDIC_COUNTER_BASE_ROWS_PRUNED, path, pruned, err));
+    return hudic_file_counts_add(counts, HUDIC_COUNTER_SLICES_PRUNED, path,
+                                 !emitter->range_count && !slice->block_count, err);
 }
 
 hudic_status hudic_emitter_open(const hudic_open_slice *slice, hudic_emitter *out,

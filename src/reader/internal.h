@@ -31,6 +31,7 @@ struct hudic_reader {
     hudic_plan *plan;
     hudic_options *options;
     hudic_avro_cache *avro_schemas;
+    hudic_file_counts *file_counts;
 
     /* The "reader columns": those of the plan that the scan outputs, filters or merges by, in the
      * plan's order. Batches inside the reader have this schema, with values only in the columns

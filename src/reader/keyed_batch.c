@@ -218,10 +218,8 @@ static hudic_status make_delete_batch(delete_reader *r, const hudic_log_deletes 
     return HUDIC_OK;
 }
 
-static hudic_status hand_over(const hudic_pass *pass, hudic_keyed_batch *keyed,
-                              hudic_keyed_batch_consumer take, void *state, hudic_error *err) {
-    if (!pass->only_spills)
-        hudic_count(pass->budget, HUDIC_COUNTER_LOG_RECORDS, keyed->rows.length);
+static hudic_status hand_over(hudic_keyed_batch *keyed, hudic_keyed_batch_consumer take,
+                              void *state, hudic_error *err) {
     return keyed->rows.length ? take(state, keyed, err) : HUDIC_OK;
 }
 
@@ -235,7 +233,7 @@ static hudic_status consume_deletes(void *state, const hudic_log_deletes *delete
                                .first_id = r->block->first_id};
     hudic_status status = hudic_check_cancelled(r->pass->budget, err);
     if (status == HUDIC_OK) status = make_delete_batch(r, deletes, is_last, &keyed, err);
-    if (status == HUDIC_OK) status = r->taken = hand_over(r->pass, &keyed, r->take, r->state, err);
+    if (status == HUDIC_OK) status = r->taken = hand_over(&keyed, r->take, r->state, err);
     hudic_keyed_batch_release(&keyed);
     r->first += deletes->keys.length;
     return status;
@@ -275,7 +273,7 @@ hudic_status hudic_keyed_batch_read_block(const hudic_pass *pass, const hudic_ro
         hudic_keyed_batch keyed;
         status = hudic_keyed_batch_read(pass, &cursor, scratch, first,
                                         HUDIC_MIN(step, block->rows - first), mask, &keyed, err);
-        if (status == HUDIC_OK) status = hand_over(pass, &keyed, take, state, err);
+        if (status == HUDIC_OK) status = hand_over(&keyed, take, state, err);
         hudic_keyed_batch_release(&keyed);
     }
     hudic_row_cursor_release(&cursor);

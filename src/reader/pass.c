@@ -89,7 +89,6 @@ void hudic_pass_for_spilling(const hudic_open_slice *slice, hudic_pass *out) {
     hudic_passes_start_next(&out->range);
     choose_base_rows(out);
     out->budget = slice->reader->ctx;
-    out->only_spills = true;
 }
 
 bool hudic_pass_clip(const hudic_pass *pass, size_t *first, size_t *count) {

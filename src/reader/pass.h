@@ -19,7 +19,6 @@ typedef struct {
     hudic_passes range;    /* of key hashes or of positions, by the slice's match mode */
     hudic_context *budget; /* all that the pass holds is allocated here */
     bool goes_by_rows, is_spilled;
-    bool only_spills; /* what it reads does not meet the merger */
 
     /* The slice's log blocks, or the chunks that stand in for them, and the ids that they take. */
     const hudic_row_source *blocks;

@@ -273,7 +273,10 @@ static hudic_status build(hudic_reader *reader, const hudic_reader_config *confi
     if (merges) HUDIC_TRY(make_merger(reader, err));
     HUDIC_TRY(hudic_avro_cache_create(reader->ctx, &reader->avro_schemas, err));
     HUDIC_TRY(share_memory(reader, config, err));
-    HUDIC_TRY(open_bootstrap_store(reader, config->shares_prefetching_with, err));
+    const hudic_reader *owner = config->shares_prefetching_with;
+    HUDIC_TRY(open_bootstrap_store(reader, owner, err));
+    HUDIC_TRY(hudic_file_counts_open(reader->ctx, owner ? owner->file_counts : NULL,
+                                     &reader->file_counts, err));
     HUDIC_TRY(hudic_reader_prepare_fetching(reader, config, err));
     if (config->merge_bytes) reader->merge_bytes = config->merge_bytes;
     return HUDIC_OK;
@@ -310,6 +313,7 @@ void hudic_reader_close(hudic_reader *reader) {
     hudic_merger_release(reader->merger);
     hudic_predicate_release(reader->predicate);
     hudic_avro_cache_release(reader->avro_schemas);
+    hudic_file_counts_release(reader->file_counts);
     hudic_options_release(reader->options);
     hudic_plan_release(reader->plan);
     hudic_arena_release(&reader->arena);
@@ -342,6 +346,7 @@ hudic_reader_info hudic_reader_get_info(const hudic_reader *reader) {
                              hudic_keygen_matches_writer(&reader->schema, reader->options, &keys),
         .store = reader->store,
         .avro_schemas = reader->avro_schemas,
+        .file_counts = reader->file_counts,
         .verifies_files = reader->verifies_files,
     };
 }

@@ -14,6 +14,7 @@
 #include "format/log/log.h"
 #include "format/parquet/parquet.h"
 #include "plan/plan.h"
+#include "reader/file_counts.h"
 #include "storage/read_cache.h"
 #include "table/keygen.h"
 
@@ -59,7 +60,7 @@ typedef struct {
     /* The plan's slices will be read in about their order, with nothing else set in their
      * hudic_slice_read, so those of a remote table can be opened ahead. */
     bool reads_all_slices;
-    /* Another reader of the same scan, whose prefetch budget this one uses. */
+    /* Another reader of the same scan, whose prefetch budget and file counts this one uses. */
     const hudic_reader *shares_prefetching_with;
 } hudic_reader_config;
 
@@ -90,6 +91,7 @@ typedef struct {
     /* For callers that decode other log files of the same table. */
     hudic_store *store;
     hudic_avro_cache *avro_schemas;
+    hudic_file_counts *file_counts;
     bool verifies_files;
 } hudic_reader_info;
 

@@ -30,7 +30,7 @@ static hudic_status open_file(hudic_open_slice *open, const hudic_data_file *dat
  * the whole file and its commit covers the torn bytes, there was no retry, and rows are lost. */
 static hudic_status check_no_torn_block(const hudic_reader *reader, const hudic_data_file *log,
                                         const hudic_log_block_list *blocks, hudic_error *err) {
-    hudic_count(reader->ctx, HUDIC_COUNTER_CORRUPT_STRETCHES, blocks->corrupt_stretches);
+    HUDIC_TRY(hudic_file_counts_add(reader->file_counts, HUDIC_COUNTER_CORRUPT_STRETCHES, log->path, blocks->corrupt_stretches, err));
     if (!blocks->corrupt_stretches || !reader->verifies_files ||
         blocks->first_corrupt_offset >= log->committed_size)
         return HUDIC_OK;

@@ -75,11 +75,13 @@ static void end_pass(slice_job *job) {
     if (job->spill) hudic_log_spill_end_pass(job->spill);
 }
 
-/* Completes the stage that emits a pass, and names what follows it. */
-static void plan_next_pass(slice_job *job, hudic_stage *emitting) {
+/* Completes the stage that emits a pass, and names what follows it. Only now is the pass counted,
+ * since it can no longer be restarted. */
+static void plan_next_pass(slice_job *job, size_t log_records, hudic_stage *emitting) {
     HUDIC_DCHECK(!job->pass.range.overflowed);
     job->is_emitting = emitting->emits = true;
     hudic_count(job->reader->ctx, HUDIC_COUNTER_MERGE_PASSES, 1);
+    hudic_count(job->reader->ctx, HUDIC_COUNTER_LOG_RECORDS, log_records);
     emitting->shows_progress = hudic_passes_is_last(&job->pass.range);
     job->next_phase = emitting->shows_progress ? NULL : start_pass;
 }
@@ -126,7 +128,7 @@ static hudic_status start_emitting(slice_job *job, hudic_stage *next, hudic_erro
     if (job->read.counts) count_edits(job, job->read.counts);
     *next = hudic_emitter_stage(&job->emitter);
     next->step = emit_step;
-    plan_next_pass(job, next);
+    plan_next_pass(job, job->streamed.log_records, next);
     return HUDIC_OK;
 }
 
@@ -268,13 +270,14 @@ static hudic_status start_emitting_merged(slice_job *job, hudic_stage *next, hud
     if (reader->keeps_base_order)
         HUDIC_TRY(hudic_merged_order(&job->buffered, &job->merged, &job->merged_order,
                                      job->read.counts, err));
+    size_t log_records = job->buffered.log_records;
     hudic_buffered_input_release(&job->buffered);
     size_t row_bytes = hudic_column_size(&job->merged) / HUDIC_MAX(job->merged.length, 1) + 1;
     job->merged_step = HUDIC_MAX(HUDIC_MIN(reader->batch_rows, reader->batch_bytes / row_bytes), 1);
     *next = (hudic_stage){.items = (job->merged.length + job->merged_step - 1) / job->merged_step,
                           .step = emit_merged_step,
                           .local_state_bytes = row_bytes * job->merged_step};
-    plan_next_pass(job, next);
+    plan_next_pass(job, log_records, next);
     return HUDIC_OK;
 }
 

@@ -6,7 +6,7 @@
 struct hudic_loaded_block {
     const hudic_streamed_input *input;
     hudic_prepared_batch **batches;
-    size_t count;
+    size_t count, records;
 };
 
 hudic_status hudic_streamed_input_start(const hudic_pass *pass, size_t item_rows,
@@ -45,6 +45,7 @@ static hudic_status prepare_batch(void *state, hudic_keyed_batch *keyed, hudic_e
     hudic_context *ctx = block->input->pass->budget;
     if (!hudic_grow(ctx, (void *)&block->batches, block->count + 1, sizeof(void *)))
         return hudic_no_memory(ctx, err);
+    block->records += keyed->rows.length;
     hudic_log_batch batch = {.kind = keyed->kind,
                              .keys = &keyed->keys,
                              .rows = &keyed->rows,
@@ -71,6 +72,7 @@ hudic_status hudic_streamed_input_add(hudic_streamed_input *input, size_t block,
     hudic_status status = HUDIC_OK;
     for (size_t i = 0; status == HUDIC_OK && i < loaded->count; i++)
         status = hudic_stream_merge_add(input->merge, loaded->batches[i], err);
+    input->log_records += loaded->records;
     unload(loaded);
     return hudic_row_source_add_error_context(&input->pass->blocks[block], status, err);
 }

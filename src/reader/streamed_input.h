@@ -11,6 +11,7 @@ typedef struct {
     size_t item_rows;
     hudic_stream_merge *merge;
     struct hudic_loaded_block *loaded; /* for each block, from its loading until it is added */
+    size_t log_records;                /* that have been added */
 } hudic_streamed_input;
 
 /* `out` must not move, and is released also after a failure. */

@@ -140,6 +140,35 @@ def test_a_memory_limit_holds_by_taking_more_passes(large, merger):
     report = statistics("scan", table, *flags)
     assert report["merge_passes"] > 1
     assert report["peak_memory"] <= 10 << 20
+    assert report["log_records"] == ROWS // 3 * 2 + ROWS // 10  # though passes were restarted
+
+
+def write_torn_log(table, file_id="f1-0"):
+    log = table.write_log(rows=[{"id": "a", "note": "new"}], file_id=file_id)
+    log.write_bytes(log.read_bytes() + log.read_bytes()[:-20])
+
+
+def test_a_slice_that_is_opened_again_is_counted_once(tmp_path):
+    """No two of the footers fit in the share of open slices, so the scheduler closes one and comes back to it."""
+    table = make.Table(tmp_path, [("note", "string")])
+    rows = [{"id": "a", "note": "base"}] * 3000
+    first = table.write_base(rows, row_group_size=1, write_statistics=["note"], compression="none")
+    for number in range(2, 7):
+        table.write_base(rows[:1], f"f{number}-0").write_bytes(first.read_bytes())
+    for number in range(1, 4):
+        write_torn_log(table, f"f{number}-0")
+    flags = ["--where=note = 'new'", "--threads=2", "--memory-limit=24M", "--set=hudic.verify.files=false"]
+    report = statistics("scan", table, *flags)
+    expected = {"corrupt_stretches": 3, "base_rows_pruned": 6 * 3000, "slices_pruned": 3, "log_records": 3}
+    assert {name: report[name] for name in expected} == expected
+
+
+def test_the_passes_of_a_change_feed_count_a_torn_block_once(tmp_path):
+    table = make.Table(tmp_path, [("note", "string")])
+    table.write_base([{"id": key, "note": "base"} for key in "abc"])
+    write_torn_log(table)
+    flags = ["--since", table.slice_instants["f1-0"], "--set=hudic.merge.min.passes=3"]
+    assert statistics("changes", table, *flags)["corrupt_stretches"] == 1
 
 
 def test_a_limit_that_cannot_hold_says_what_is_needed(large):

@@ -34,7 +34,9 @@ static hudic_status add_file(hudic_cdc_log *log, hudic_cdc_block source,
     hudic_log_block_list blocks;
     HUDIC_TRY(hudic_log_block_list_read(&log->arena, source.file, source.reader->info.avro_schemas,
                                         scratch, &blocks, err));
-    hudic_count(source.ctx, HUDIC_COUNTER_CORRUPT_STRETCHES, blocks.corrupt_stretches);
+    HUDIC_TRY(hudic_file_counts_add(source.reader->info.file_counts,
+                                    HUDIC_COUNTER_CORRUPT_STRETCHES, source.path,
+                                    blocks.corrupt_stretches, err));
     if (blocks.corrupt_stretches && source.reader->info.verifies_files)
         return HUDIC_FAIL(err, HUDIC_CORRUPT,
                           "the block at offset %" PRIu64

@@ -220,7 +220,6 @@ static hudic_status take_runs(const hudic_pass *pass, const hudic_row_source *so
                                                : HUDIC_BATCH_CHANGES,
                                    .first_id = source->first_id};
         hudic_status status = take_run(pass, chunk, batch, run, mask, &keyed, err);
-        hudic_count(pass->budget, HUDIC_COUNTER_LOG_RECORDS, keyed.rows.length);
         if (status == HUDIC_OK && keyed.rows.length) status = take(state, &keyed, err);
         hudic_keyed_batch_release(&keyed);
         HUDIC_TRY(status);
