@@ -15,9 +15,9 @@ typedef struct {
     size_t count;
 } block_list;
 
-static hudic_status open_file(hudic_open_slice *open, const hudic_data_file *data,
+static hudic_status open_file(hudic_open_slice *open, const hudic_data_file *data, size_t index,
                               hudic_row_source *source, hudic_error *err) {
-    hudic_file **file = &open->files[open->file_count++];
+    hudic_file **file = &open->files[index];
     hudic_status status =
         hudic_file_open(open->reader->ctx, open->reader->store, data->path, data->size, file, err);
     if (status == HUDIC_OK) hudic_file_use_cache(*file, open->read.cache);
@@ -30,7 +30,8 @@ static hudic_status open_file(hudic_open_slice *open, const hudic_data_file *dat
  * the whole file and its commit covers the torn bytes, there was no retry, and rows are lost. */
 static hudic_status check_no_torn_block(const hudic_reader *reader, const hudic_data_file *log,
                                         const hudic_log_block_list *blocks, hudic_error *err) {
-    HUDIC_TRY(hudic_file_counts_add(reader->file_counts, HUDIC_COUNTER_CORRUPT_STRETCHES, log->path, blocks->corrupt_stretches, err));
+    HUDIC_TRY(hudic_file_counts_add(reader->file_counts, HUDIC_COUNTER_CORRUPT_STRETCHES, log->path,
+                                    blocks->corrupt_stretches, err));
     if (!blocks->corrupt_stretches || !reader->verifies_files ||
         blocks->first_corrupt_offset >= log->committed_size)
         return HUDIC_OK;
@@ -45,7 +46,7 @@ static hudic_status list_blocks(hudic_open_slice *open, const hudic_slice *slice
     const hudic_reader *reader = open->reader;
     hudic_row_source file = {.reader = reader};
     hudic_log_block_list blocks;
-    HUDIC_TRY(open_file(open, &slice->logs[log], &file, err));
+    HUDIC_TRY(open_file(open, &slice->logs[log], log, &file, err));
     hudic_status status = hudic_log_block_list_read(&open->arena, file.file, reader->avro_schemas,
                                                     scratch, &blocks, err);
     if (status == HUDIC_OK) status = check_no_torn_block(reader, &slice->logs[log], &blocks, err);
@@ -151,7 +152,7 @@ static hudic_status open_bootstrap_source(hudic_open_slice *open, const hudic_sl
 }
 
 static hudic_status open_base(hudic_open_slice *open, const hudic_slice *slice, hudic_error *err) {
-    HUDIC_TRY(open_file(open, &slice->base, &open->base, err));
+    HUDIC_TRY(open_file(open, &slice->base, open->file_count++, &open->base, err));
     HUDIC_TRY(hudic_row_source_open(&open->arena, &open->base, err));
     if (hudic_slice_has_skeleton(slice)) HUDIC_TRY(open_bootstrap_source(open, slice, err));
     const hudic_row_source *keyed = open->base.skeleton ? open->base.skeleton : &open->base;
@@ -202,8 +203,10 @@ hudic_status hudic_slice_open(const hudic_reader *reader, const hudic_slice_read
     if (!read->instants) out->read.instants = &reader->plan->blocks;
     out->files = hudic_arena_alloc(&out->arena, slice->log_count + 2, sizeof(void *));
     if (!out->files) return hudic_no_memory(reader->ctx, err);
-    HUDIC_TRY(open_logs(out, slice, scratch, err));
+    out->file_count = slice->log_count;
+    /* The base file goes first, so that its footer is fetched while remote logs are on the way. */
     if (slice->base.path) HUDIC_TRY(open_base(out, slice, err));
+    HUDIC_TRY(open_logs(out, slice, scratch, err));
     out->match_mode = choose_match_mode(out, slice);
     out->held_bytes = held_bytes(out);
     return HUDIC_OK;

@@ -31,6 +31,7 @@ typedef struct {
     hudic_match_mode match_mode;
     size_t held_bytes; /* for its headers and footers */
     uint64_t reserved; /* bytes of the slice prefetcher's budget */
+    bool drops_logs;   /* its fetched logs have to make room for the base file, so they go first */
 } hudic_open_slice;
 
 /* `out` must not move once it is read, and is closed also after a failure. */

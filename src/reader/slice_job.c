@@ -15,7 +15,8 @@
  * APPLY_BASE   Decodes the merger's columns of the base rows that matched, and merges them. A
  *              position cannot repeat, so when merging by position this is part of PROBE.
  * BUFFER       Decodes the log records that are needed to assemble rows from several versions.
- * EMIT         Decodes, filters and emits the rows that survive.
+ * EMIT         Decodes, filters and emits the rows that survive. In the last pass of a slice that
+ *              `drops_logs` it is two stages: for the logs, and then for the base file.
  * COLLECT      Decodes all rows of the pass into memory.
  * EMIT_MERGED  Calls the merger on them, and emits its result in batches.
  *
@@ -122,6 +123,31 @@ static void count_edits(const slice_job *job, hudic_slice_counts *counts) {
         counts->max_rows += (uint64_t)__builtin_popcountll(result->whole_records[word]);
 }
 
+static hudic_status emit_logs_step(hudic_job *self, hudic_worker *worker, void **local_state,
+                                   size_t item, hudic_error *err) {
+    return emit_step(self, worker, local_state, ((slice_job *)self)->emitter.base_items + item,
+                     err);
+}
+
+static hudic_status start_emitting_base(slice_job *job, hudic_stage *next, hudic_error *err) {
+    (void)err;
+    hudic_slice_drop_logs(&job->slice);
+    *next = hudic_base_stage(&job->slice, job->emitter.item_rows, job->reader->filter_output_mask);
+    next->step = emit_step;
+    next->emits = next->shows_progress = true;
+    job->next_phase = NULL;
+    return HUDIC_OK;
+}
+
+/* Cuts the last stage to the rows of the logs. Those of the base file get a stage after it. */
+static void emit_logs_first(slice_job *job, hudic_stage *emitting) {
+    emitting->items -= job->emitter.base_items;
+    emitting->grouped_items = 0;
+    emitting->step = emit_logs_step;
+    emitting->shows_progress = false;
+    job->next_phase = start_emitting_base;
+}
+
 static hudic_status start_emitting(slice_job *job, hudic_stage *next, hudic_error *err) {
     (void)err;
     if (hudic_passes_is_last(&job->pass.range)) cache_pages(job, NULL);
@@ -129,6 +155,7 @@ static hudic_status start_emitting(slice_job *job, hudic_stage *next, hudic_erro
     *next = hudic_emitter_stage(&job->emitter);
     next->step = emit_step;
     plan_next_pass(job, job->streamed.log_records, next);
+    if (job->slice.drops_logs && !job->next_phase) emit_logs_first(job, next);
     return HUDIC_OK;
 }
 

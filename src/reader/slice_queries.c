@@ -96,7 +96,8 @@ hudic_status hudic_reader_replay_logs(const hudic_reader *reader, const hudic_sl
     if (status == HUDIC_OK)
         status = hudic_buffered_input_read_all(&pass, base, base_count, scratch, &buffered, err);
     if (status == HUDIC_OK) status = hudic_merger_run(reader->merger, &buffered.inputs, out, err);
-    if (status == HUDIC_OK) hudic_count(reader->ctx, HUDIC_COUNTER_LOG_RECORDS, buffered.log_records);
+    if (status == HUDIC_OK)
+        hudic_count(reader->ctx, HUDIC_COUNTER_LOG_RECORDS, buffered.log_records);
     hudic_buffered_input_release(&buffered);
     hudic_pass_release(&pass);
     hudic_slice_close(&slice);

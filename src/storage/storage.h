@@ -104,13 +104,18 @@ hudic_status hudic_file_open_beside(hudic_context *ctx, hudic_store *prefetching
  * store. */
 size_t hudic_store_prefetch_budget(const hudic_store *store);
 
+/* Sets how much the store may hold and still fetch for HUDIC_READ_LATER, which at first is nothing.
+ * Returns that, which is less than `bytes` if the budget needs it to be. */
+size_t hudic_store_set_prefetch_target(hudic_store *store, size_t bytes);
+
 typedef struct {
     uint64_t offset, size;
 } hudic_range;
 
 typedef enum {
-    HUDIC_READ_ONCE, /* dropped soon after they have been read */
-    HUDIC_READ_AGAIN /* kept until they are forgotten, or a read needs the room */
+    HUDIC_READ_ONCE,  /* dropped soon after they have been read */
+    HUDIC_READ_AGAIN, /* kept until they are forgotten, or a read needs the room */
+    HUDIC_READ_LATER  /* as ONCE, but fetched after all others, and only within the target */
 } hudic_read_intent;
 
 /* Hints that these ranges will be read soon, all at about the same pace, as the columns of a row

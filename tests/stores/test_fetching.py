@@ -118,6 +118,16 @@ def test_a_merge_fetches_each_log_byte_once(mock, serve, flags):
     assert page_bytes_fetched(mock) <= 1.05 * column_bytes(mock)
 
 
+@pytest.mark.parametrize("flag", ["--threads=1", "--threads=4", "--set=hudic.merge.min.passes=2"])
+def test_a_base_file_that_is_too_large_to_hold_is_fetched_in_large_requests(mock, serve, flag):
+    scan(serve(*MERGED), STREAMING, flag)
+    for key, ranges in fetched(mock, ".log.").items():
+        assert sum(map(len, ranges)) == len(mock.objects[key])
+    size = column_bytes(mock) / MERGED[0]
+    for ranges in fetched(mock, ".parquet").values():
+        assert 0.9 * size < sum(len(part) for part in ranges if len(part) > 500_000) <= size
+
+
 @pytest.mark.parametrize("command", [["scan", "--format=null"], ["scan", "--count", "--where=a > 0"], ["plan"]])
 def test_a_small_slice_takes_three_requests(mock, serve, command):
     serve(*SMALL)

@@ -17,7 +17,7 @@ typedef struct hudic_readahead {
     hudic_row_range *unpruned; /* the rows that may pass, by statistics */
     size_t unpruned_count;
     uint64_t window_rows; /* how far a cursor prefetches ahead */
-    bool holds_some, holds_all;
+    bool holds_some, holds_all, is_deferred;
     atomic_size_t cursors;
     /* The rows are divided into regions, and this marks those that a cursor has read. A window ends
      * at such a region, since another cursor has taken over there. */
@@ -119,6 +119,11 @@ void hudic_readahead_hold_base(hudic_open_slice *slice, const hudic_buffer *rang
     readahead->holds_some = true;
     for (size_t i = 0; i < slice->reader->schema.child_count; i++)
         if (readahead->uses[i] == READ_ALL_ROWS) readahead->uses[i] = READ_HELD;
+}
+
+void hudic_readahead_defer_base(const hudic_open_slice *slice, const hudic_buffer *ranges) {
+    prefetch(&slice->base, ranges, HUDIC_READ_LATER);
+    slice->base.readahead->is_deferred = true;
 }
 
 void hudic_readahead_expect_probe(const hudic_open_slice *slice) {
@@ -261,7 +266,7 @@ void hudic_readahead_follow(hudic_row_cursor *cursor, const hudic_selection *sel
     hudic_buffer_release(&s.passed);
 }
 
-/* The last cursor to be released drops whatever was prefetched and never read. */
+/* The last cursor to be released drops whatever was prefetched for cursors and never read. */
 void hudic_readahead_leave(hudic_row_cursor *cursor) {
     if (!cursor->readahead_states) return;
     const hudic_row_source *source = cursor->source;
@@ -270,6 +275,6 @@ void hudic_readahead_leave(hudic_row_cursor *cursor) {
     if (--source->readahead->cursors) return;
     for (size_t region = 0; region < REGIONS; region++)
         source->readahead->visited[region] = false;
-    if (source->readahead->holds_some) return;
+    if (source->readahead->holds_some || source->readahead->is_deferred) return;
     hudic_file_forget(source->file, source->format->ranges->data(source));
 }

@@ -3,7 +3,9 @@
  *
  * If the needed ranges are small, they are fetched at once and stay cached until the file is closed
  * ("held"). Otherwise they are streamed: each cursor prefetches a window of rows ahead of itself,
- * and drops what it has passed. All of it is a hint, so a mistake here costs time and never rows.
+ * and drops what it has passed. If they have been asked for in advance ("deferred"), a window only
+ * hurries the requests that it meets. All of it is a hint, so a mistake here costs time and never
+ * rows.
  */
 #ifndef HUDIC_READER_PREFETCH_READAHEAD_H
 #define HUDIC_READER_PREFETCH_READAHEAD_H
@@ -20,6 +22,9 @@ void hudic_readahead_plan_ranges(hudic_open_slice *slice, hudic_buffer *ranges);
 
 /* Starts fetching those ranges, to be held. */
 void hudic_readahead_hold_base(hudic_open_slice *slice, const hudic_buffer *ranges);
+
+/* Asks for those ranges in large requests, to be made as memory frees up or cursors come near. */
+void hudic_readahead_defer_base(const hudic_open_slice *slice, const hudic_buffer *ranges);
 
 /* A cursor's window is sized for all columns, so a probe of a few would wait at every step. This
  * fetches those whole, if they are no larger than a window, while the logs are being read. */

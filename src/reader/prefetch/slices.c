@@ -13,7 +13,7 @@
 #define MAX_FOOTER_BYTES ((uint64_t)128 << 10)  /* of a small file, which is fetched whole */
 #define FOOTER_SHARE 256                        /* a large file's footer is guessed from its size */
 #define MAX_HELD_FOR_LOOKUP ((uint64_t)8 << 20) /* of HFile logs, of which little is read */
-#define BUDGET_PER_THREAD ((uint64_t)20 << 20)
+#define BUDGET_PER_THREAD ((uint64_t)28 << 20)
 #define IDLE_BYTES ((size_t)4 << 20)    /* more would stay resident beside the next slice's logs */
 #define MAX_COUNTED ((uint64_t)1 << 40) /* caps a claimed size, so that sums cannot overflow */
 
@@ -21,13 +21,21 @@ typedef struct {
     enum { ENTRY_FREE, ENTRY_OPENING, ENTRY_OPEN } state;
     size_t index;
     hudic_open_slice slice;
-    hudic_buffer ranges; /* of the base file, until there is room to hold them */
+    hudic_buffer ranges; /* of the base file, until they are held, deferred or left to cursors */
+    bool holds_logs, is_deferred;
 } entry;
+
+/* The logs and the base file of a slice. Hints last while they are open. */
+typedef struct {
+    const hudic_slice *slice;
+    hudic_file **files;
+} hinted_files;
 
 struct hudic_slice_prefetcher {
     const hudic_reader *reader;
     bool reads_rows, opens_in_order;
     uint64_t budget;
+    uint64_t max_deferred;            /* for one slice */
     hudic_task_group tasks;           /* each opens one slice */
     hudic_cancel_token *cancel_token; /* that the tasks obey; NULL for a scan */
 
@@ -40,6 +48,7 @@ struct hudic_slice_prefetcher {
     bool is_full;        /* the next slice waits until memory is released */
     size_t failed_index; /* SIZE_MAX: none */
     hudic_error failure;
+    hinted_files deferred; /* the logs of the next slice */
     entry entries[];
 };
 
@@ -72,10 +81,12 @@ static hudic_file *open_for_readahead(const hudic_reader *reader, const hudic_da
     return file;
 }
 
-/* Hints at the footer and the log headers all at once. The hints last while `files` are open. */
-static void prefetch_file_ends(const hudic_reader *reader, const hudic_slice_read *read,
-                               bool holds_logs, hudic_file **files) {
+/* Hints at the footer and the log headers all at once. */
+static hinted_files prefetch_file_ends(const hudic_reader *reader, const hudic_slice_read *read,
+                                       bool holds_logs, hudic_read_intent intent) {
     const hudic_slice *slice = read->slice;
+    hudic_file **files = hudic_calloc(reader->ctx, slice->log_count + 1, sizeof(void *));
+    if (!files) return (hinted_files){0};
     hudic_file *base = files[slice->log_count] = open_for_readahead(reader, &slice->base);
     if (base) hudic_file_use_cache(base, read->cache);
     const hudic_source_format *format = base ? hudic_base_file_format(slice->base.path) : NULL;
@@ -87,8 +98,16 @@ static void prefetch_file_ends(const hudic_reader *reader, const hudic_slice_rea
         files[i] = open_for_readahead(reader, &slice->logs[i]);
         if (!files[i]) continue;
         hudic_file_use_cache(files[i], read->cache);
-        hudic_file_prefetch(files[i], ranges, 2, HUDIC_READ_AGAIN);
+        hudic_file_prefetch(files[i], ranges, 2, intent);
     }
+    return (hinted_files){slice, files};
+}
+
+static void close_files(hinted_files *hinted) {
+    for (size_t i = 0; hinted->files && i <= hinted->slice->log_count; i++)
+        hudic_file_close(hinted->files[i]);
+    hudic_free(hinted->files);
+    *hinted = (hinted_files){0};
 }
 
 static uint64_t total_size(const hudic_buffer *ranges) {
@@ -98,15 +117,40 @@ static uint64_t total_size(const hudic_buffer *ranges) {
     return bytes;
 }
 
-/* Holds the base file's ranges, if the reservations then stay within `max_bytes`. */
+static uint64_t max_held_base(const hudic_reader *reader) {
+    return hudic_store_prefetch_budget(reader->store) / 16;
+}
+
+/* Holds the base file's ranges, unless they are large. Returns false if it has to wait, because the
+ * reservations would pass `max_bytes`. */
 static bool hold_base(hudic_slice_prefetcher *prefetcher, entry *own, uint64_t max_bytes) {
     uint64_t bytes = total_size(&own->ranges);
+    if (bytes > max_held_base(prefetcher->reader)) return true;
     if (bytes && prefetcher->reserved + bytes > max_bytes) return false;
     hudic_readahead_hold_base(&own->slice, &own->ranges);
     hudic_buffer_release(&own->ranges);
     own->slice.reserved += bytes;
     prefetcher->reserved += bytes;
     return true;
+}
+
+/* Whether the base file fits in the slice's share of the target: beside its logs, or in their
+ * place. Parts of a slice may share their logs, so none can drop them. */
+static bool may_defer_base(const hudic_slice_prefetcher *prefetcher, const entry *own) {
+    const hudic_open_slice *slice = &own->slice;
+    uint64_t bytes = total_size(&own->ranges);
+    if (!bytes || own->ranges.failed || !own->holds_logs || hudic_slice_is_part(slice->read.slice))
+        return false;
+    if (slice->block_count && !hudic_merger_streams(slice->reader->merger))
+        bytes += slice->reserved;
+    return bytes <= prefetcher->max_deferred;
+}
+
+static void defer_base(entry *own) {
+    hudic_readahead_defer_base(&own->slice, &own->ranges);
+    hudic_buffer_release(&own->ranges);
+    own->slice.drops_logs = own->slice.block_count > 0;
+    own->is_deferred = true;
 }
 
 /* ---- Opening ahead ---- */
@@ -157,20 +201,22 @@ static hudic_status open_entry(hudic_slice_prefetcher *prefetcher, const hudic_r
     uint64_t bytes = opening_bytes(slice, holds_logs);
     prefetcher->reserved += bytes;
     wake_worker(prefetcher);
+    hinted_files deferred = {0};
+    if (prefetcher->deferred.slice == slice) {
+        deferred = prefetcher->deferred;
+        prefetcher->deferred = (hinted_files){0};
+    }
     hudic_mutex_unlock(&prefetcher->lock);
-    hudic_file **files = hudic_calloc(reader->ctx, slice->log_count + 1, sizeof(void *));
-    if (files) prefetch_file_ends(reader, read, holds_logs, files);
+    hinted_files hinted = prefetch_file_ends(reader, read, holds_logs, HUDIC_READ_AGAIN);
+    out->holds_logs = holds_logs && hinted.files;
     hudic_status status = hudic_slice_open(reader, read, scratch, &out->slice, err);
-    for (size_t i = 0; files && i <= slice->log_count; i++)
-        hudic_file_close(files[i]);
-    hudic_free(files);
+    close_files(&hinted);
+    close_files(&deferred);
     out->slice.reserved = bytes;
     out->ranges = (hudic_buffer){.ctx = reader->ctx};
     if (status == HUDIC_OK && prefetcher->reads_rows) {
-        if (holds_logs && files) hudic_readahead_note_held_logs(&out->slice);
+        if (out->holds_logs) hudic_readahead_note_held_logs(&out->slice);
         hudic_readahead_plan_ranges(&out->slice, &out->ranges);
-        if (total_size(&out->ranges) > hudic_store_prefetch_budget(reader->store) / 16)
-            hudic_buffer_release(&out->ranges);
     }
     hudic_mutex_lock(&prefetcher->lock);
     return status;
@@ -237,6 +283,20 @@ static bool take_entry(hudic_slice_prefetcher *prefetcher, size_t index, entry *
     return true;
 }
 
+/* Behind a deferred base file comes what the slice after it needs first: its base file if it is
+ * open, or else its logs. */
+static void defer_successor(hudic_slice_prefetcher *prefetcher, size_t index) {
+    const hudic_reader *reader = prefetcher->reader;
+    entry *own = &prefetcher->entries[index % prefetcher->entry_count];
+    if (own->state == ENTRY_OPEN && own->index == index &&
+        total_size(&own->ranges) > max_held_base(reader) && may_defer_base(prefetcher, own))
+        defer_base(own);
+    if (prefetcher->next == reader->plan->slice_count || prefetcher->deferred.slice) return;
+    hudic_slice_read read = {.slice = &reader->plan->slices[index]};
+    if (index == prefetcher->next && may_hold_logs(prefetcher, read.slice, prefetcher->budget / 2))
+        prefetcher->deferred = prefetch_file_ends(reader, &read, true, HUDIC_READ_LATER);
+}
+
 hudic_status hudic_slice_prefetcher_open(hudic_slice_prefetcher *prefetcher,
                                          const hudic_reader *reader, const hudic_slice_read *read,
                                          hudic_decode_scratch *scratch, hudic_open_slice *out,
@@ -261,12 +321,21 @@ hudic_status hudic_slice_prefetcher_open(hudic_slice_prefetcher *prefetcher,
         bool holds_logs = may_hold_logs(prefetcher, slice, room);
         status = open_entry(prefetcher, reader, read, holds_logs, scratch, &own, err);
     }
-    if (!hold_base(prefetcher, &own, max_bytes)) hudic_buffer_release(&own.ranges);
+    hold_base(prefetcher, &own, max_bytes);
+    if (is_planned && may_defer_base(prefetcher, &own)) defer_base(&own);
+    if (own.is_deferred) defer_successor(prefetcher, index + 1);
+    hudic_buffer_release(&own.ranges);
     assign_free_budget(prefetcher);
     hudic_mutex_unlock(&prefetcher->lock);
     *out = own.slice;
     if (status == HUDIC_OK && prefetcher->reads_rows) hudic_readahead_expect_probe(out);
     return status;
+}
+
+/* The slice keeps its reservation, since its base file takes their place. */
+void hudic_slice_drop_logs(const hudic_open_slice *slice) {
+    for (size_t i = 0; i < slice->read.slice->log_count; i++)
+        hudic_file_forget(slice->files[i], (hudic_range){0, UINT64_MAX});
 }
 
 void hudic_slice_prefetcher_close(hudic_slice_prefetcher *prefetcher, hudic_open_slice *slice) {
@@ -328,6 +397,7 @@ void hudic_slice_prefetcher_release(hudic_slice_prefetcher *prefetcher) {
     for (size_t i = 0; i < prefetcher->entry_count; i++)
         if (prefetcher->entries[i].state == ENTRY_OPEN)
             discard(prefetcher, &prefetcher->entries[i]);
+    close_files(&prefetcher->deferred);
     HUDIC_DCHECK(prefetcher->reserved == 0);
     hudic_cond_destroy(&prefetcher->slice_opened);
     hudic_mutex_destroy(&prefetcher->lock);
@@ -356,6 +426,29 @@ static uint64_t budget_for_logs(const hudic_plan *plan, uint64_t most) {
     return needed;
 }
 
+/* Streaming takes a request for each column and window, so a scan that needs most of its base
+ * files opens only as many at once as it can defer. Those too large for that do not count. */
+static size_t base_files_that_fit(const hudic_reader *reader, uint64_t target) {
+    const hudic_plan *plan = reader->plan;
+    if (reader->predicate || 2 * reader->output.child_count <= plan->schema.child_count)
+        return SIZE_MAX;
+    uint64_t largest = 0;
+    for (size_t i = 0; i < plan->slice_count; i++) {
+        const hudic_data_file *base = &plan->slices[i].base;
+        if (base->path && base->size <= target && !hudic_slice_is_part(&plan->slices[i]))
+            largest = HUDIC_MAX(largest, base->size);
+    }
+    return largest > max_held_base(reader) ? target / largest : SIZE_MAX;
+}
+
+/* The merges keep their total, but for what fetching takes of a limit. */
+static void limit_open_slices(hudic_reader *reader, size_t slices, size_t budget) {
+    size_t merges = reader->merge_bytes * reader->max_open_slices;
+    reader->max_open_slices = HUDIC_MIN(reader->max_open_slices, slices);
+    if (merges && reader->has_memory_limit) merges -= budget / 2;
+    reader->merge_bytes = merges / reader->max_open_slices;
+}
+
 hudic_status hudic_reader_prepare_fetching(hudic_reader *reader, const hudic_reader_config *config,
                                            hudic_error *err) {
     const hudic_reader *owner = config->shares_prefetching_with;
@@ -367,24 +460,25 @@ hudic_status hudic_reader_prepare_fetching(hudic_reader *reader, const hudic_rea
                                                may_start_threads(reader), &reader->store, err));
     size_t budget = hudic_store_prefetch_budget(reader->store);
     if (!budget) return HUDIC_OK;
-    size_t for_threads = budget;
+    size_t for_threads = budget, target = 0;
     if (!owner && config->reads_all_slices) { /* it would fill whatever it planned for */
         for_threads = HUDIC_MIN(budget, BUDGET_PER_THREAD * HUDIC_MAX(threads, 2));
         budget = HUDIC_MAX(for_threads, budget_for_logs(reader->plan, budget));
         if (budget > for_threads) hudic_context_limit_idle_pages(reader->ctx, IDLE_BYTES);
+        if (reader->row_limit == UINT64_MAX && !reader->keeps_base_order)
+            target = hudic_store_set_prefetch_target(reader->store, (budget + for_threads) / 2);
     }
     reader->readahead_bytes = for_threads / 4 / threads + 1;
-    size_t fitting = slices_that_fit(reader->plan, budget / 2);
-    size_t merges = reader->merge_bytes * reader->max_open_slices;
-    reader->max_open_slices = HUDIC_MIN(reader->max_open_slices, fitting);
-    if (merges && reader->has_memory_limit) merges -= budget / 2;
-    reader->merge_bytes = merges / reader->max_open_slices;
+    size_t slices = slices_that_fit(reader->plan, budget / 2);
+    limit_open_slices(reader, HUDIC_MIN(slices, base_files_that_fit(reader, target)), budget);
     if (owner) {
         reader->prefetcher = owner->prefetcher;
         reader->borrows_prefetcher = true;
         return HUDIC_OK;
     }
-    return create(reader, budget, true, config->reads_all_slices, &reader->prefetcher, err);
+    HUDIC_TRY(create(reader, budget, true, config->reads_all_slices, &reader->prefetcher, err));
+    reader->prefetcher->max_deferred = target / reader->max_open_slices;
+    return HUDIC_OK;
 }
 
 void hudic_reader_end_fetching(hudic_reader *reader) {

@@ -3,12 +3,17 @@
  * of prefetching; storage/prefetch/prefetch.c lists the others.
  *
  * A file range is *held* if it is fetched whole and stays cached until its slice is closed. The
- * rest is streamed (readahead.h). A scan plans for as much of the prefetching store's budget as
- * keeps its threads busy and holds one slice's logs, and divides that like this:
+ * rest is deferred or streamed (readahead.h). A scan plans for as much of the prefetching store's
+ * budget as keeps its threads busy and holds one slice's logs, and divides that like this:
  *
  *   1/2  reserved by open slices: footers, logs, and the base file ranges that are held
  *   1/4  streamed ahead of the cursors, in equal parts for the threads
  *   1/4  left for blocks that a reader needs at once
+ *
+ * A base file that is too large to hold is *deferred* if it fits in the store's target, which all
+ * open slices share: it is asked for at once, fetched in large requests as memory frees up, and
+ * dropped as it is read. Its slice emits the rows of the logs first and then drops those, so the
+ * target need not fit both. The next slice's logs are deferred behind it.
  *
  * Slice `i` can use entry `i` modulo the number of entries, which has three states:
  *
@@ -49,5 +54,8 @@ hudic_status hudic_slice_prefetcher_open(hudic_slice_prefetcher *prefetcher,
                                          hudic_decode_scratch *scratch, hudic_open_slice *out,
                                          hudic_error *err);
 void hudic_slice_prefetcher_close(hudic_slice_prefetcher *prefetcher, hudic_open_slice *slice);
+
+/* For a slice that `drops_logs`, once they will not be read again. */
+void hudic_slice_drop_logs(const hudic_open_slice *slice);
 
 #endif

@@ -152,19 +152,22 @@ static bool queue_block(hudic_block_cache *cache, hudic_cached_file *file, size_
     file->blocks[index] = block;
     file->count++;
     file->references++;
-    enter_state(cache, block, HUDIC_CACHED_QUEUED);
+    enter_state(cache, block, wanted.state);
     return true;
 }
 
-static void want_again(hudic_block_cache *cache, hudic_cached_block *block, bool keep) {
-    block->keep |= keep;
+static void want_again(hudic_block_cache *cache, hudic_cached_block *block,
+                       hudic_read_intent intent) {
+    block->keep |= intent == HUDIC_READ_AGAIN;
+    if (block->state == HUDIC_CACHED_DEFERRED && intent != HUDIC_READ_LATER)
+        move_to(cache, block, HUDIC_CACHED_QUEUED);
     if (block->state == HUDIC_CACHED_CONSUMED && is_wanted(block))
         move_to(cache, block, HUDIC_CACHED_READY);
 }
 
 /* Queues the parts of a coalesced read that no block covers yet. */
 static bool queue_span(hudic_block_cache *cache, hudic_cached_file *file,
-                       const hudic_coalesced_read *span, bool keep) {
+                       const hudic_coalesced_read *span, hudic_read_intent intent) {
     for (uint64_t at = span->start; at < span->end;) {
         size_t index = index_after(file, at);
         hudic_cached_block *next = index < file->count ? file->blocks[index] : NULL;
@@ -172,9 +175,14 @@ static bool queue_span(hudic_block_cache *cache, hudic_cached_file *file,
         uint64_t end = HUDIC_MIN(span->end, !next        ? UINT64_MAX
                                             : is_covered ? next->end
                                                          : next->start);
-        hudic_cached_block wanted = {.file = file, .start = at, .end = end, .keep = keep};
+        hudic_cached_block wanted = {.file = file,
+                                     .start = at,
+                                     .end = end,
+                                     .state = intent == HUDIC_READ_LATER ? HUDIC_CACHED_DEFERRED
+                                                                         : HUDIC_CACHED_QUEUED,
+                                     .keep = intent == HUDIC_READ_AGAIN};
         if (is_covered)
-            want_again(cache, next, keep);
+            want_again(cache, next, intent);
         else if (is_wanted(&wanted) && !queue_block(cache, file, index, wanted))
             return false;
         at = end;
@@ -189,11 +197,11 @@ static int compare_due(const void *a, const void *b) {
 }
 
 void hudic_cache_hint(hudic_block_cache *cache, hudic_cached_file *file, const hudic_range *ranges,
-                      size_t count, bool keep) {
+                      size_t count, hudic_read_intent intent) {
     /* Small enough that every range can have a block in use, with room left to fetch ahead. */
     size_t share = cache->budget / HUDIC_MAX(32, 4 * count);
     size_t block_size = HUDIC_MAX(MIN_BLOCK_SIZE, HUDIC_MIN(share, MAX_BLOCK_SIZE));
-    for (size_t i = 0; !keep && i < count; i++)
+    for (size_t i = 0; intent != HUDIC_READ_AGAIN && i < count; i++)
         hudic_range_set_add(cache->ctx, &file->unread, ranges[i].offset, end_of(ranges[i]));
     hudic_coalesced_read *spans;
     size_t span_count;
@@ -201,14 +209,24 @@ void hudic_cache_hint(hudic_block_cache *cache, hudic_cached_file *file, const h
                                     &spans, &span_count);
     if (ok && span_count) qsort(spans, span_count, sizeof *spans, compare_due);
     for (size_t i = 0; ok && i < span_count; i++)
-        ok = queue_span(cache, file, &spans[i], keep);
+        ok = queue_span(cache, file, &spans[i], intent);
     hudic_free(spans);
+}
+
+static size_t max_ahead(const hudic_block_cache *cache) {
+    return cache->budget / 4 * 3;
+}
+
+size_t hudic_cache_set_target(hudic_block_cache *cache, size_t bytes) {
+    return cache->target = HUDIC_MIN(bytes, max_ahead(cache));
 }
 
 hudic_cached_block *hudic_cache_next_ahead(const hudic_block_cache *cache) {
     hudic_cached_block *block = cache->states[HUDIC_CACHED_QUEUED].oldest;
+    size_t room = block ? max_ahead(cache) : cache->target;
+    if (!block) block = cache->states[HUDIC_CACHED_DEFERRED].oldest;
     if (!block || cache->states[HUDIC_CACHED_FETCHING].bytes >= MAX_BYTES_IN_FLIGHT) return NULL;
-    return cache->held + size_of(block) <= cache->budget / 4 * 3 ? block : NULL;
+    return cache->held + size_of(block) <= room ? block : NULL;
 }
 
 static bool make_room(hudic_block_cache *cache, size_t size) {
@@ -222,7 +240,7 @@ static bool make_room(hudic_block_cache *cache, size_t size) {
 }
 
 bool hudic_cache_begin_fetch(hudic_block_cache *cache, hudic_cached_block *block) {
-    HUDIC_DCHECK(block->state == HUDIC_CACHED_QUEUED && !block->data && !block->users);
+    HUDIC_DCHECK(block->state <= HUDIC_CACHED_QUEUED && !block->data && !block->users);
     if (make_room(cache, size_of(block))) block->data = hudic_alloc(cache->ctx, size_of(block), 1);
     if (!block->data) {
         drop(cache, block);

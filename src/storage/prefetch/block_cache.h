@@ -1,8 +1,9 @@
 /* Tracks which byte ranges of a prefetching store are queued, in flight or cached, and chooses
  * which to evict. It does no I/O and takes no lock. A block is one request's range of one file:
  *
- *   QUEUED -> FETCHING -> READY <-> CONSUMED
+ *   DEFERRED -> QUEUED -> FETCHING -> READY <-> CONSUMED
  *
+ * DEFERRED  was hinted with HUDIC_READ_LATER. Any other hint makes it QUEUED.
  * QUEUED    was hinted, and has no memory yet.
  * FETCHING  has memory, which one thread is filling.
  * READY     has bytes that are still to be read, or that were hinted with HUDIC_READ_AGAIN.
@@ -15,7 +16,8 @@
  *    stop at 3/4 of the budget. The rest is for blocks that a reader needs now.
  * 3. Eviction takes the oldest CONSUMED block, then the oldest READY one. CONSUMED blocks have at
  *    most 1/16 of the budget, and 2 MiB.
- * 4. Only a new hint queues an evicted range again, so a small budget cannot cause a fetch loop. */
+ * 4. Only a new hint queues an evicted range again, so a small budget cannot cause a fetch loop.
+ * 5. A DEFERRED block is fetched ahead only if none is QUEUED, and it fits in `target`. */
 #ifndef HUDIC_STORAGE_PREFETCH_BLOCK_CACHE_H
 #define HUDIC_STORAGE_PREFETCH_BLOCK_CACHE_H
 
@@ -25,6 +27,7 @@
 #define HUDIC_CACHE_BUCKETS 1024
 
 typedef enum {
+    HUDIC_CACHED_DEFERRED,
     HUDIC_CACHED_QUEUED,
     HUDIC_CACHED_FETCHING,
     HUDIC_CACHED_READY,
@@ -50,12 +53,12 @@ typedef struct hudic_cached_file {
     size_t references;           /* its openers and its blocks */
     hudic_cached_block **blocks; /* in the order of their offsets, without overlaps */
     size_t count;
-    hudic_range_set unread; /* bytes hinted with HUDIC_READ_ONCE, and not read yet */
+    hudic_range_set unread; /* bytes that were hinted, but not to be kept, and are not read yet */
 } hudic_cached_file;
 
 typedef struct {
     hudic_context *ctx;
-    size_t budget;
+    size_t budget, target;
     struct {
         hudic_cached_block *oldest, *newest;
         size_t count;
@@ -71,11 +74,14 @@ void hudic_cache_close(hudic_block_cache *cache, hudic_cached_file *file);
 
 /* Queues the parts of these ranges that no block covers, as far as memory allows. */
 void hudic_cache_hint(hudic_block_cache *cache, hudic_cached_file *file, const hudic_range *ranges,
-                      size_t count, bool keep);
+                      size_t count, hudic_read_intent intent);
 void hudic_cache_forget(hudic_block_cache *cache, hudic_cached_file *file, hudic_range range);
 
 /* The first block that ends after `offset`, or NULL. */
 hudic_cached_block *hudic_cache_find(const hudic_cached_file *file, uint64_t offset);
+
+/* As hudic_store_set_prefetch_target(). */
+size_t hudic_cache_set_target(hudic_block_cache *cache, size_t bytes);
 
 /* The next queued block, if there is room to fetch it ahead of its reader. */
 hudic_cached_block *hudic_cache_next_ahead(const hudic_block_cache *cache);

@@ -251,6 +251,15 @@ size_t hudic_store_prefetch_budget(const hudic_store *store) {
     return prefetcher_of(store) ? prefetcher_of(store)->cache.budget : 0;
 }
 
+size_t hudic_store_set_prefetch_target(hudic_store *store, size_t bytes) {
+    prefetching_store *prefetcher = prefetcher_of(store);
+    if (!prefetcher) return 0;
+    hudic_mutex_lock(&prefetcher->lock);
+    size_t target = hudic_cache_set_target(&prefetcher->cache, bytes);
+    wake_worker_and_unlock(prefetcher);
+    return target;
+}
+
 /* NULL if there is no memory, and then `*count` stays. */
 static hudic_range *ranges_not_kept(const hudic_file *file, const hudic_range *ranges,
                                     size_t *count) {
@@ -274,7 +283,7 @@ void hudic_file_prefetch(hudic_file *file, const hudic_range *ranges, size_t cou
     hudic_mutex_lock(&prefetcher->lock);
     if (count)
         hudic_cache_hint(&prefetcher->cache, file->state, missing ? missing : ranges, count,
-                         intent == HUDIC_READ_AGAIN);
+                         intent);
     wake_worker_and_unlock(prefetcher);
     hudic_free(missing);
 }

@@ -3,6 +3,8 @@
 #include "format/log/log.h"
 #include "format/parquet/parquet.h"
 
+#define LOG_HEAD_SIZE ((uint64_t)128 << 10)
+
 hudic_status hudic_parquet_file_schema(hudic_arena *arena, hudic_store *store, const char *path,
                                        uint64_t *size, hudic_unit int96_unit, hudic_field *out,
                                        hudic_error *err) {
@@ -30,12 +32,24 @@ static hudic_status last_full_schema(hudic_arena *arena, const hudic_log_block_l
     return HUDIC_OK;
 }
 
+/* A header is parsed in several reads, which a remote store then serves with one request. */
+static hudic_status open_log(hudic_context *ctx, hudic_store *store, const char *path,
+                             uint64_t size, hudic_file **out, hudic_error *err) {
+    hudic_store *prefetching;
+    HUDIC_TRY(hudic_store_open_prefetching(ctx, store, false, &prefetching, err));
+    hudic_status status = hudic_file_open(ctx, prefetching, path, size, out, err);
+    hudic_store_release(prefetching);
+    if (status == HUDIC_OK)
+        hudic_file_prefetch(*out, &(hudic_range){0, LOG_HEAD_SIZE}, 1, HUDIC_READ_AGAIN);
+    return status;
+}
+
 hudic_status hudic_log_file_schema(hudic_arena *arena, hudic_store *store, const char *path,
                                    uint64_t size, hudic_field *out, hudic_error *err) {
     *out = (hudic_field){0};
     hudic_context *ctx = arena->ctx;
     hudic_file *file;
-    HUDIC_TRY(hudic_file_open(ctx, store, path, size, &file, err));
+    HUDIC_TRY(open_log(ctx, store, path, size, &file, err));
     hudic_arena headers = {.ctx = ctx};
     hudic_decode_scratch scratch = hudic_decode_scratch_for(ctx);
     hudic_avro_cache *schemas = NULL;
