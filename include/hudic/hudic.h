@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-#define HUDIC_VERSION "0.1.0"
+#define HUDIC_VERSION "0.2.0"
 #define HUDIC_API __attribute__((visibility("default")))
 
 /** The version of the library that is running, which may be later than HUDIC_VERSION. */

@@ -1,6 +1,7 @@
-"""store.py FOLDER: writes plans, slices, pickled scans and checkpoints into a new folder, for later releases to read.
+"""store.py FOLDER: writes samples of what a release stores into a new folder, for later releases to read.
 
-FOLDER/TABLE/ has those of one table of the corpus. They name it `table`, relative to the folder of whoever reads them.
+FOLDER/TABLE/ has the plans, slices, pickled scans and checkpoints of one table of the corpus. They name it `table`,
+relative to the folder of whoever reads them. FOLDER/written/ has tables of hudic's own.
 """
 
 import json
@@ -15,6 +16,7 @@ import pyarrow.fs
 
 import conform
 import hudic
+from compatibility import written
 from harness import CORPUS, describe, output
 
 # Between them they use each part of the format: types, schema history, partition values, rules and sets of instants.
@@ -89,7 +91,7 @@ def store_checkpoints(into: Path) -> None:
     store_checkpoint(into / "earlier.checkpoint", "--until", time)
     (commit,) = (file for file in Path("table").glob(f".hoodie/**/{time}*commit") if "metadata" not in file.parts)
     hidden = commit.rename("hidden")
-    store_checkpoint(into / "pending.checkpoint")
+    store_checkpoint(into / "pending.checkpoint", "--set", "hudic.verify.files=false")  # later commits build on it
     hidden.rename(commit)
     for checkpoint in into.glob("*.checkpoint"):
         checkpoint.with_suffix(".jsonl").write_text("".join(f"{row}\n" for row in changes_since(checkpoint)))
@@ -97,6 +99,7 @@ def store_checkpoints(into: Path) -> None:
 
 def main(folder: Path) -> None:
     folder.mkdir()
+    written.store(folder / "written")
     for name in PLANS:
         (into := folder / name).mkdir()
         with tempfile.TemporaryDirectory() as scratch:

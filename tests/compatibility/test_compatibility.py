@@ -1,5 +1,6 @@
 """What was written against a release, or stored by it, keeps working. docs/compatibility.md says how to add to this."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -8,9 +9,12 @@ import pytest
 
 import conform
 import hudic
-from compatibility import interface, store
+import metadata_table
+import upkeep
+import writing
+from compatibility import interface, store, written
 from compatibility.interface import TRIPS, call
-from harness import BUILD, ROOT, answer, assert_same_rows, output, scan
+from harness import BUILD, ROOT, answer, assert_same_rows, describe, output, scan
 
 KEPT = Path(__file__).parent
 FIRST = KEPT / "0.1"
@@ -136,3 +140,43 @@ def test_a_pickled_scan_gives_sparks_rows(table, file):
 def test_a_stored_checkpoint_gives_the_same_changes(table, file):
     expected = file.with_suffix(".jsonl").read_text().splitlines()
     assert expected and store.changes_since(file) == expected
+
+
+@pytest.fixture
+def sample(file, tmp_path):
+    """A copy of a table that a release wrote, as a model of its rows, and what else was recorded of it."""
+    folder = conform.unpack(file, tmp_path)
+    facts = json.loads((folder / "facts.json").read_text())
+    return written.Model(folder / "table", facts["snapshots"][max(facts["snapshots"])], facts["sums"]), facts
+
+
+def assert_whole(model):
+    assert writing.content(model.table) == model.content()
+    metadata_table.check(model.table, [])
+    output("verify", model.table)
+
+
+@stored("*.zip")
+def test_a_stored_table_opens_whole(sample):
+    model, facts = sample
+    assert_whole(model)
+    for instant, rows in facts["snapshots"].items():
+        assert writing.content(model.table, "--as-of", instant) == list(map(tuple, rows))
+    assert facts["changes"] and written.changes(model.table.parent) == facts["changes"]
+    assert describe("health", model.table)["policy"].items() >= facts["policy"].items()
+    assert [each["time"] for each in describe("timeline", model.table, "--archived")["instants"]] == facts["history"]
+
+
+@stored("*.zip")
+def test_a_stored_table_takes_writes_and_keeps_its_policy(sample):
+    model, _ = sample
+    assert writing.write(model.table, writing.rows(("k0", 99, 0, "p0")), *written.WRITE_ID)["files_written"] == 0
+    files, instants = upkeep.data_files(model.table), upkeep.writes(model.table)
+    model.delete(3)
+    for ts in range(10, 14):
+        model.upsert(ts, [0, 1, ts])
+    assert_whole(model)
+    # No option asked for a service. Under the default policy, none would be due yet.
+    assert files.keys() - upkeep.data_files(model.table).keys(), "it was not cleaned"
+    assert instants[0] not in upkeep.writes(model.table), "it was not archived"
+    assert all(group["logs"] < 4 for group in writing.groups(model.table)), "it was not compacted"
