@@ -3,7 +3,7 @@
  * other. */
 #include <inttypes.h>
 
-#include "format/avro/node.h"
+#include "format/avro/flat.h"
 #include "format/avro/wire.h"
 
 /* Few enough that a chunk of typical records stays in the first-level cache. */
@@ -72,12 +72,6 @@ static bool skip_value(const hudic_avro_node *node, hudic_cursor *c) {
     }
 }
 
-/* Whether the node is a union of null and one other type, as nearly every column is. */
-static bool is_optional(const hudic_avro_node *node) {
-    return node->kind == HUDIC_AVRO_UNION && node->count == 2 &&
-           node->null_branch != HUDIC_AVRO_NO_BRANCH;
-}
-
 /* Reads the branches of an optional node, and marks the rows that hold a value. */
 static bool take_presence(const hudic_avro_node *node, chunk rows, uint8_t *restrict present) {
     uint8_t null_tag = (uint8_t)(2 * node->null_branch);
@@ -92,29 +86,9 @@ static bool take_presence(const hudic_avro_node *node, chunk rows, uint8_t *rest
     return true;
 }
 
-/* Five such columns come before any other in a Hudi record, nearly always with a short value. */
-static bool skip_optional_text(const hudic_avro_node *node, chunk rows) {
-    unsigned value_tag = 2 * (unsigned)node->main_branch;
-    for (size_t i = 0; i < rows.count; i++) {
-        if (!rows.present[i]) continue;
-        hudic_cursor *c = &rows.at[i];
-        uint32_t head = hudic_load_le32(c->pos);
-        if (__builtin_expect((head & 0x81ff) == value_tag, 1)) { /* a length of one byte */
-            c->pos += 2 + (head >> 9 & 0x3f);
-            if (c->pos > c->end) return false;
-        } else if (!skip_value(node, c)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static bool skip_rows(const hudic_avro_node *node, chunk rows) {
     uint8_t present[CHUNK];
-    if (is_optional(node) && node->children[node->main_branch].kind == HUDIC_AVRO_BYTES &&
-        node->children[node->main_branch].size == HUDIC_AVRO_VARIABLE)
-        return skip_optional_text(node, rows);
-    if (is_optional(node)) {
+    if (hudic_avro_is_optional(node)) {
         if (!take_presence(node, rows, present)) return false;
         node = &node->children[node->main_branch];
         rows.present = present;
@@ -316,13 +290,17 @@ static hudic_status decode_records(const decoder *d, const hudic_avro_node *node
     return HUDIC_OK;
 }
 
-/* Makes room for the rows, and marks those that are null. */
-static hudic_status begin_rows(const decoder *d, chunk rows, hudic_column *out) {
-    HUDIC_TRY(hudic_column_reserve(d->ctx, out, rows.count, d->err));
+static hudic_status mark_nulls(const decoder *d, chunk rows, hudic_column *out) {
     if (!memchr(rows.present, 0, rows.count)) return HUDIC_OK;
     HUDIC_TRY(hudic_column_allow_nulls(d->ctx, out, rows.count, d->err));
     memcpy(out->valid + out->length, rows.present, rows.count);
     return HUDIC_OK;
+}
+
+/* Makes room for the rows, and marks those that are null. */
+static hudic_status begin_rows(const decoder *d, chunk rows, hudic_column *out) {
+    HUDIC_TRY(hudic_column_reserve(d->ctx, out, rows.count, d->err));
+    return mark_nulls(d, rows, out);
 }
 
 static bool decode_widened_floats(const hudic_avro_node *node, const uint32_t *branches, chunk rows,
@@ -404,7 +382,7 @@ static hudic_status decode(const decoder *d, const hudic_avro_node *node, chunk 
                            hudic_column *out) {
     uint8_t present[CHUNK];
     if (rows.count == 0) return HUDIC_OK;
-    if (is_optional(node)) {
+    if (hudic_avro_is_optional(node)) {
         HUDIC_TRY(check(d, take_presence(node, rows, present)));
         node = &node->children[node->main_branch];
         rows.present = present;
@@ -427,13 +405,32 @@ hudic_status hudic_avro_decode_run(hudic_context *ctx, const hudic_avro_node *no
     return flush_items(&d, &queue);
 }
 
+static chunk rows_after(chunk rows, size_t count) {
+    return (chunk){rows.at + count, rows.present + count, rows.count - count};
+}
+
+static hudic_status skip_field(const decoder *d, const hudic_avro_node *node, chunk rows) {
+    size_t done = hudic_avro_skip_flat(node, rows.at, rows.count);
+    return check(d, done == rows.count || skip_rows(node, rows_after(rows, done)));
+}
+
+static hudic_status decode_field(const decoder *d, const hudic_avro_node *node, chunk rows,
+                                 hudic_column *out) {
+    uint8_t present[CHUNK];
+    HUDIC_TRY(hudic_column_reserve(d->ctx, out, rows.count, d->err));
+    size_t done = hudic_avro_decode_flat(node, rows.at, rows.count, present, out);
+    HUDIC_TRY(mark_nulls(d, (chunk){rows.at, present, done}, out));
+    out->length += done;
+    return decode(d, node, rows_after(rows, done), out);
+}
+
 /* Decodes or skips the first `field_count` fields. */
 static hudic_status decode_fields(const decoder *d, const hudic_avro_node *record,
                                   size_t field_count, chunk rows, hudic_column *const *columns) {
     for (size_t i = 0; i < field_count; i++) {
         const hudic_avro_node *node = &record->children[i];
-        HUDIC_TRY_CTX(columns[i] ? decode(d, node, rows, columns[i])
-                                 : check(d, skip_rows(node, rows)),
+        HUDIC_TRY_CTX(columns[i] ? decode_field(d, node, rows, columns[i])
+                                 : skip_field(d, node, rows),
                       d->err, "field %s", node->field.name);
     }
     if (field_count < record->count) return HUDIC_OK;

@@ -40,6 +40,12 @@ typedef struct hudic_avro_node {
     hudic_field field;
 } hudic_avro_node;
 
+/* Whether the node is a union of null and one other type, as nearly every column is. */
+static inline bool hudic_avro_is_optional(const hudic_avro_node *node) {
+    return node->kind == HUDIC_AVRO_UNION && node->count == 2 &&
+           node->null_branch != HUDIC_AVRO_NO_BRANCH;
+}
+
 struct hudic_avro_schema {
     hudic_arena arena;
     hudic_avro_node root;

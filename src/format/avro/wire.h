@@ -13,7 +13,7 @@ static inline uint64_t hudic_avro_join_groups(uint64_t word) {
 }
 
 /* A varint, still in zigzag form. */
-static inline bool hudic_avro_take_varint(hudic_cursor *c, uint64_t *out) {
+static HUDIC_ALWAYS_INLINE bool hudic_avro_take_varint(hudic_cursor *c, uint64_t *out) {
     const uint8_t *pos = c->pos;
     if (__builtin_expect(pos[0] < 0x80, 1)) {
         *out = pos[0];
@@ -34,7 +34,7 @@ static inline bool hudic_avro_take_varint(hudic_cursor *c, uint64_t *out) {
 }
 
 /* A length, branch or symbol: a number that is not negative. */
-static inline bool hudic_avro_take_index(hudic_cursor *c, uint64_t *out) {
+static HUDIC_ALWAYS_INLINE bool hudic_avro_take_index(hudic_cursor *c, uint64_t *out) {
     bool ok = hudic_avro_take_varint(c, out) && !(*out & 1);
     *out >>= 1;
     return ok;
@@ -47,7 +47,7 @@ static inline bool hudic_avro_advance(hudic_cursor *c, uint64_t size) {
 }
 
 /* Bytes or a string. */
-static inline bool hudic_avro_take_bytes(hudic_cursor *c, hudic_bytes *out) {
+static HUDIC_ALWAYS_INLINE bool hudic_avro_take_bytes(hudic_cursor *c, hudic_bytes *out) {
     uint64_t size;
     if (!hudic_avro_take_index(c, &size)) return false;
     *out = (hudic_bytes){c->pos, size};
