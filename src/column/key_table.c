@@ -5,19 +5,26 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "platform/cpu.h"
 #include "platform/system.h"
 #include "platform/thread.h"
 
-/* Keys are hashed and their buckets prefetched in groups, so that cache misses overlap. */
-#define GROUP 32
-#define BUCKETS_AT_ONCE 4
+/* Each step is done for a group of keys, and prefetches for the next, so cache misses overlap. */
+#define GROUP 256
+#define PREFETCH_DISTANCE 24
 #define USUAL_KEY_SIZE 36
-#define MIN_BUCKETS 64
+#define MIN_BUCKETS 8
 #define MAX_KEYS (UINT32_MAX >> 2)
 
+#define BUCKET_KEYS 8
+#define MAX_MEAN_BUCKET_KEYS 5
+
+/* One cache line, whose hashes are compared at once. It fills from the front, and a key that finds
+ * it full goes to the next. The low bits of a hash choose the bucket, so growing hashes nothing
+ * again. */
 typedef struct {
-    uint32_t hash; /* its low bits choose the bucket, so growing hashes nothing again */
-    uint32_t number_from_one;
+    uint32_t hashes[BUCKET_KEYS]; /* 0: the place is free */
+    uint32_t numbers[BUCKET_KEYS];
 } bucket;
 
 /* Keys are copied into pages that never move, each after its 32-bit size. */
@@ -25,12 +32,12 @@ typedef struct {
 
 /* While it fits in the second-level cache, a filter with one bit for each key rejects most misses
  * before they are hashed. */
-#define PREFILTER_BITS_PER_BUCKET 32
-#define MAX_PREFILTERED_BUCKETS 65536
-#define PREFILTERED_ROWS 256 /* at a time */
+#define PREFILTER_BITS_PER_BUCKET 256
+#define MAX_PREFILTERED_BUCKETS 8192
 
 struct hudic_key_table {
     hudic_context *ctx;
+    void *memory; /* of the buckets, which are aligned in it, and the prefilter */
     bucket *buckets;
     size_t mask, count;
     const uint8_t **keys;
@@ -53,7 +60,7 @@ static void choose_secret(void) {
     }
 }
 
-static uint64_t hash_of(hudic_bytes key) {
+static inline uint64_t hash_of(hudic_bytes key) {
     return XXH3_64bits_withSecret(key.data, key.size, secret, sizeof secret);
 }
 
@@ -64,12 +71,13 @@ uint64_t hudic_key_hash(hudic_bytes key) {
 
 /* Gives the table empty buckets, and leaves the old ones to the caller. */
 static bool allocate_buckets(hudic_key_table *table, size_t count) {
-    size_t words = count <= MAX_PREFILTERED_BUCKETS ? count * PREFILTER_BITS_PER_BUCKET / 64 : 0;
-    bucket *buckets = hudic_calloc(table->ctx, count + words, sizeof *buckets);
-    if (!buckets) return false;
-    table->buckets = buckets;
+    size_t filter_size = count <= MAX_PREFILTERED_BUCKETS ? PREFILTER_BITS_PER_BUCKET / 8 : 0;
+    uint8_t *memory = hudic_calloc(table->ctx, count + 1, sizeof(bucket) + filter_size);
+    if (!memory) return false;
+    table->memory = memory;
+    table->buckets = (bucket *)(memory + (0 - (uintptr_t)memory) % sizeof(bucket));
     table->mask = count - 1;
-    table->prefilter = words ? (void *)(buckets + count) : NULL;
+    table->prefilter = filter_size ? (void *)(table->buckets + count) : NULL;
     return true;
 }
 
@@ -90,7 +98,7 @@ hudic_status hudic_key_table_create(hudic_context *ctx, hudic_key_table **out, h
 void hudic_key_table_release(hudic_key_table *table) {
     if (!table) return;
     hudic_arena_release(&table->pages);
-    hudic_free(table->buckets);
+    hudic_free(table->memory);
     hudic_free(table->keys);
     hudic_free(table);
 }
@@ -120,85 +128,113 @@ static void add_to_prefilter(hudic_key_table *table, const uint8_t *stored) {
     table->prefilter[bit / 64] |= UINT64_C(1) << bit % 64;
 }
 
-/* The number of the first key that has this hash, or HUDIC_NO_KEY. A few buckets are looked at
- * together, since a branch on each could not be predicted. */
-static inline uint32_t first_with_hash(const hudic_key_table *table, uint32_t hash) {
-    for (size_t at = hash;; at += BUCKETS_AT_ONCE) {
-        unsigned ends = 0;
-        for (unsigned i = 0; i < BUCKETS_AT_ONCE; i++) {
-            bucket here = table->buckets[(at + i) & table->mask];
-            ends |= (unsigned)((here.hash == hash) | !here.number_from_one) << i;
-        }
-        if (ends)
-            return table->buckets[(at + (size_t)__builtin_ctz(ends)) & table->mask]
-                       .number_from_one -
-                   1;
-    }
+static inline bucket *bucket_at(const hudic_key_table *table, size_t at) {
+    return &table->buckets[at & table->mask];
 }
 
-typedef struct {
-    uint32_t hashes[GROUP], numbers[GROUP];
-    uint8_t hits[GROUP]; /* the keys whose hash is in the table */
-    size_t hit_count;
-} group;
-
-/* Sets the group's numbers by the hashes alone, and starts to fetch the keys that they stand for.
- */
-static void guess_numbers(const hudic_key_table *table, const hudic_column *keys, size_t width,
-                          const size_t *rows, size_t count, group *out) {
-    uint32_t *numbers = out->numbers;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t hash = out->hashes[i] = (uint32_t)hash_of(key_at(keys, width, rows[i]));
-        __builtin_prefetch(&table->buckets[hash & table->mask]);
-        __builtin_prefetch(&table->buckets[(hash + BUCKETS_AT_ONCE - 1) & table->mask]);
-    }
-    size_t hits = 0;
-    for (size_t i = 0; i < count; i++) {
-        numbers[i] = first_with_hash(table, out->hashes[i]);
-        out->hits[hits] = (uint8_t)i;
-        hits += numbers[i] != HUDIC_NO_KEY;
-    }
-    for (size_t i = 0; i < hits; i++) {
-        const uint8_t *stored = table->keys[numbers[out->hits[i]]];
-        __builtin_prefetch(stored);
-        __builtin_prefetch(stored + USUAL_KEY_SIZE);
-    }
-    out->hit_count = hits;
+static inline bool is_full(const bucket *b) {
+    return b->hashes[BUCKET_KEYS - 1] != 0;
 }
 
-static bool is_key(const hudic_key_table *table, uint32_t number, hudic_bytes key) {
+static inline bool is_key(const hudic_key_table *table, uint32_t number, hudic_bytes key) {
     const uint8_t *stored = table->keys[number];
     return hudic_load_le32(stored) == key.size && memcmp(stored + 4, key.data, key.size) == 0;
 }
 
-/* The bucket that holds `key`, or the empty one where it belongs. */
-static bucket *probe(const hudic_key_table *table, hudic_bytes key, uint32_t hash) {
-    for (size_t at = hash & table->mask;; at = (at + 1) & table->mask) {
-        bucket *here = &table->buckets[at];
-        if (!here->number_from_one ||
-            (here->hash == hash && is_key(table, here->number_from_one - 1, key)))
-            return here;
+static inline uint32_t probe(const hudic_key_table *table, hudic_bytes key, uint32_t hash) {
+    for (size_t at = hash;; at++) {
+        const bucket *b = bucket_at(table, at);
+        for (unsigned equal = hudic_equal_bits(b->hashes, hash); equal; equal &= equal - 1)
+            if (is_key(table, b->numbers[__builtin_ctz(equal)], key))
+                return b->numbers[__builtin_ctz(equal)];
+        if (!is_full(b)) return HUDIC_NO_KEY;
     }
 }
 
-/* Keeps the table at most five eighths full, with `extra` more keys. */
-static bool make_room(hudic_key_table *table, size_t extra) {
-    if (!HUDIC_RESERVE(table->ctx, table->keys, table->count + extra)) return false;
-    size_t size = table->mask + 1;
-    if ((table->count + extra) * 8 <= size * 5) return true;
-    bucket *old = table->buckets;
-    if (!allocate_buckets(table, size * 2)) return false;
-    for (size_t i = 0; i < size; i++) {
-        if (!old[i].number_from_one) continue;
-        size_t at = old[i].hash & table->mask;
-        while (table->buckets[at].number_from_one)
-            at = (at + 1) & table->mask;
-        table->buckets[at] = old[i];
+static inline void insert(hudic_key_table *table, uint32_t hash, uint32_t number) {
+    size_t at = hash;
+    while (is_full(bucket_at(table, at)))
+        at++;
+    bucket *b = bucket_at(table, at);
+    int place = __builtin_ctz(hudic_equal_bits(b->hashes, 0));
+    b->hashes[place] = hash;
+    b->numbers[place] = number;
+}
+
+typedef struct {
+    const hudic_column *keys;
+    size_t width, count;
+    size_t rows[GROUP];
+    uint32_t hashes[GROUP], numbers[GROUP];
+    uint16_t hits[GROUP]; /* the keys that may be in the table */
+    size_t hit_count;
+} group;
+
+static void hash_group(const hudic_key_table *table, group *g) {
+    hudic_column keys = *g->keys;
+    for (size_t i = 0; i < g->count; i++) {
+        g->hashes[i] = (uint32_t)hash_of(key_at(&keys, g->width, g->rows[i])) | 1U << 31;
+        __builtin_prefetch(bucket_at(table, g->hashes[i]));
     }
-    hudic_free(old);
+}
+
+/* Gives each key the first number in its bucket that has its hash, without a branch on hit or miss,
+ * which could not be predicted. */
+static void guess_numbers(const hudic_key_table *table, group *restrict g) {
+    size_t hits = 0;
+    for (size_t i = 0; i < g->count; i++) {
+        const bucket *b = bucket_at(table, g->hashes[i]);
+        unsigned equal = hudic_equal_bits(b->hashes, g->hashes[i]);
+        uint32_t number = b->numbers[__builtin_ctz(equal | 1U << (BUCKET_KEYS - 1))];
+        g->numbers[i] = number | (0U - !equal); /* else HUDIC_NO_KEY */
+        g->hits[hits] = (uint16_t)i;
+        hits += (equal != 0) | is_full(b);
+    }
+    g->hit_count = hits;
+}
+
+static void verify_guesses(const hudic_key_table *table, group *g) {
+    const uint8_t *stored[GROUP]; /* any key stands in where there is no guess */
+    for (size_t i = 0; i < g->hit_count; i++)
+        stored[i] = table->keys[HUDIC_MIN(g->numbers[g->hits[i]], table->count - 1)];
+    for (size_t next = 0; next < g->hit_count + PREFETCH_DISTANCE; next++) {
+        if (next < g->hit_count) {
+            __builtin_prefetch(stored[next]);
+            __builtin_prefetch(stored[next] + USUAL_KEY_SIZE);
+        }
+        if (next < PREFETCH_DISTANCE) continue;
+        size_t hit = g->hits[next - PREFETCH_DISTANCE];
+        hudic_bytes key = key_at(g->keys, g->width, g->rows[hit]);
+        if (g->numbers[hit] == HUDIC_NO_KEY || !is_key(table, g->numbers[hit], key))
+            g->numbers[hit] = probe(table, key, g->hashes[hit]);
+    }
+}
+
+/* Sets the numbers of the group's rows. */
+static void find_group(const hudic_key_table *table, group *g) {
+    hash_group(table, g);
+    guess_numbers(table, g);
+    if (g->hit_count) verify_guesses(table, g);
+}
+
+static bool double_buckets(hudic_key_table *table) {
+    hudic_key_table old = *table;
+    if (!allocate_buckets(table, 2 * (old.mask + 1))) return false;
+    /* Each takes from many buckets in turn, so that no load waits for the store before it. */
+    for (size_t first = 0; first <= old.mask; first += MIN_BUCKETS)
+        for (size_t place = 0; place < BUCKET_KEYS; place++)
+            for (const bucket *b = old.buckets + first; b < old.buckets + first + MIN_BUCKETS; b++)
+                if (b->hashes[place]) insert(table, b->hashes[place], b->numbers[place]);
+    hudic_free(old.memory);
     for (size_t i = 0; table->prefilter && i < table->count; i++)
         add_to_prefilter(table, table->keys[i]);
     return true;
+}
+
+static bool make_room(hudic_key_table *table, size_t extra) {
+    while (table->count + extra > (table->mask + 1) * MAX_MEAN_BUCKET_KEYS)
+        if (!double_buckets(table)) return false;
+    return HUDIC_RESERVE(table->ctx, table->keys, table->count + extra);
 }
 
 static bool store_key(hudic_key_table *table, hudic_bytes key) {
@@ -221,29 +257,42 @@ static bool store_key(hudic_key_table *table, hudic_bytes key) {
     return true;
 }
 
+/* Adds the keys that were not found. One may repeat in the group, so each is probed again. */
+static bool add_misses(hudic_key_table *table, group *g) {
+    uint16_t misses[GROUP];
+    size_t count = 0;
+    for (size_t i = 0; i < g->count; i++) {
+        misses[count] = (uint16_t)i;
+        count += g->numbers[i] == HUDIC_NO_KEY;
+    }
+    if (count && !make_room(table, count)) return false;
+    for (size_t i = 0; i < count; i++) {
+        size_t miss = misses[i];
+        hudic_bytes key = key_at(g->keys, g->width, g->rows[miss]);
+        g->numbers[miss] = probe(table, key, g->hashes[miss]);
+        if (g->numbers[miss] != HUDIC_NO_KEY) continue;
+        g->numbers[miss] = (uint32_t)table->count;
+        if (!store_key(table, key)) return false;
+        insert(table, g->hashes[miss], g->numbers[miss]);
+    }
+    return true;
+}
+
 hudic_status hudic_key_table_add(hudic_key_table *table, const hudic_column *keys,
                                  uint32_t *numbers, hudic_error *err) {
-    size_t width = hudic_type_width(keys->field->type);
     if (table->count + keys->length > MAX_KEYS)
         return HUDIC_FAIL(err, HUDIC_TOO_LARGE, "there are more than the limit of %u keys",
                           MAX_KEYS);
+    group g;
+    g.keys = keys;
+    g.width = hudic_type_width(keys->field->type);
     for (size_t first = 0; first < keys->length; first += GROUP) {
-        size_t count = HUDIC_MIN(keys->length - first, GROUP);
-        size_t rows[GROUP];
-        group g;
-        if (!make_room(table, count)) return hudic_no_memory(table->ctx, err);
-        for (size_t i = 0; i < GROUP; i++)
-            rows[i] = first + i;
-        guess_numbers(table, keys, width, rows, count, &g);
-        for (size_t i = 0; i < count; i++) {
-            hudic_bytes key = key_at(keys, width, first + i);
-            bucket *found = probe(table, key, g.hashes[i]);
-            if (!found->number_from_one) {
-                if (!store_key(table, key)) return hudic_no_memory(table->ctx, err);
-                *found = (bucket){g.hashes[i], (uint32_t)table->count};
-            }
-            if (numbers) numbers[first + i] = found->number_from_one - 1;
-        }
+        g.count = HUDIC_MIN(keys->length - first, GROUP);
+        for (size_t i = 0; i < g.count; i++)
+            g.rows[i] = first + i;
+        find_group(table, &g);
+        if (!add_misses(table, &g)) return hudic_no_memory(table->ctx, err);
+        if (numbers) memcpy(numbers + first, g.numbers, g.count * sizeof *numbers);
     }
     return HUDIC_OK;
 }
@@ -262,29 +311,20 @@ static size_t prefilter_rows(const hudic_key_table *table, hudic_column keys, si
     return count;
 }
 
-static void find_group(const hudic_key_table *table, const hudic_column *keys, size_t width,
-                       const size_t *rows, size_t count, uint32_t *numbers) {
-    group g;
-    guess_numbers(table, keys, width, rows, count, &g);
-    for (size_t i = 0; i < g.hit_count; i++) {
-        size_t hit = g.hits[i], row = rows[hit];
-        hudic_bytes key = key_at(keys, width, row);
-        numbers[row] = is_key(table, g.numbers[hit], key)
-                           ? g.numbers[hit]
-                           : probe(table, key, g.hashes[hit])->number_from_one - 1;
-    }
-}
-
 void hudic_key_table_find(const hudic_key_table *table, const hudic_column *keys,
                           uint32_t *numbers) {
-    size_t width = hudic_type_width(keys->field->type), rows[PREFILTERED_ROWS];
-    for (size_t first = 0; first < keys->length; first += PREFILTERED_ROWS) {
-        size_t end = HUDIC_MIN(keys->length, first + PREFILTERED_ROWS);
+    group g;
+    g.keys = keys;
+    g.width = hudic_type_width(keys->field->type);
+    for (size_t first = 0; first < keys->length; first += GROUP) {
+        size_t end = HUDIC_MIN(keys->length, first + GROUP);
         for (size_t row = first; row < end; row++)
             numbers[row] = HUDIC_NO_KEY;
-        size_t count = prefilter_rows(table, *keys, width, first, end, rows);
-        for (size_t i = 0; i < count; i += GROUP)
-            find_group(table, keys, width, rows + i, HUDIC_MIN(count - i, GROUP), numbers);
+        g.count = prefilter_rows(table, *keys, g.width, first, end, g.rows);
+        if (!g.count) continue;
+        find_group(table, &g);
+        for (size_t i = 0; i < g.hit_count; i++)
+            numbers[g.rows[g.hits[i]]] = g.numbers[g.hits[i]];
     }
 }
 

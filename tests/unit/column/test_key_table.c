@@ -1,9 +1,9 @@
-/* The table keeps 32 bits of each hash, under a secret of the process, so the keys that share
+/* The table keeps 31 bits of each hash, under a secret of the process, so the keys that share
  * them are searched for at each run. */
 #include <stdlib.h>
 
 #include "column/key_table.h"
-#include "support/decoding.h"
+#include "support/encoding.h"
 
 #define CANDIDATES (1 << 19) /* about 32 pairs collide, and none once in 10^14 runs */
 
@@ -75,7 +75,37 @@ static void test_keys_that_share_a_hash_stay_apart(void **state) {
     hudic_context_release(ctx);
 }
 
+/* Keys repeat within a call, and buckets overflow, at sizes with and without the prefilter. */
+static void test_keys_are_numbered_in_order_of_arrival(void **state) {
+    (void)state;
+    enum { SPACE = 200000, MAX_CALL = 1500 };
+    static uint32_t model[SPACE];
+    uint64_t keys[MAX_CALL], seed = 1;
+    uint32_t numbers[MAX_CALL], count = 0;
+    hudic_key_table *table;
+    memset(model, 0xff, sizeof model);
+    assert_int_equal(hudic_key_table_create(NULL, &table, NULL), HUDIC_OK);
+    for (size_t call = 1; call <= 200; call++) {
+        hudic_column column = column_of(keys, encoding_random(&seed) % MAX_CALL);
+        for (size_t i = 0; i < column.length; i++)
+            keys[i] = encoding_random(&seed) % (call % 5 ? SPACE : call);
+        hudic_key_table_find(table, &column, numbers);
+        for (size_t i = 0; i < column.length; i++)
+            assert_int_equal(numbers[i], model[keys[i]]);
+        assert_int_equal(hudic_key_table_add(table, &column, numbers, NULL), HUDIC_OK);
+        for (size_t i = 0; i < column.length; i++) {
+            if (model[keys[i]] == HUDIC_NO_KEY) model[keys[i]] = count++;
+            assert_int_equal(numbers[i], model[keys[i]]);
+        }
+        assert_int_equal(hudic_key_table_count(table), count);
+    }
+    assert_true(count > 60000);
+    hudic_key_table_release(table);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_keys_that_share_a_hash_stay_apart)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_keys_that_share_a_hash_stay_apart),
+        cmocka_unit_test(test_keys_are_numbered_in_order_of_arrival)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
