@@ -288,7 +288,7 @@ static HUDIC_ALWAYS_INLINE bool take_step(const inflater *z, size_t index, fast_
             length > HUDIC_MIN(distance, SHORT_MATCH) || distance > (size_t)(match - s->start), 0))
         return take_unusual_step(z, step, s);
     hudic_move_16(match, match - distance);
-    hudic_move_16(match + 16, match + 16 - distance);
+    if (__builtin_expect(length > 16, 0)) hudic_move_16(match + 16, match + 16 - distance);
     end_step(s, bits, match + length);
     return true;
 }

@@ -8,9 +8,11 @@ enum { LITERAL, COPY_1, COPY_2, COPY_4 };
 /* What one step may read, or write: two elements of up to 64 bytes, and their tags. */
 #define STEP_ROOM 136
 
-/* Up to 64 bytes, from at least 16 behind or from other memory. It may write as many. */
+/* Up to 64 bytes, from at least 16 behind or from other memory. It may write as many.
+ * It loads no more than it must, since each load may have to wait for recent stores. */
 static inline void copy_short(uint8_t *to, const uint8_t *from, size_t length) {
     hudic_move_16(to, from);
+    if (__builtin_expect(length <= 16, 1)) return;
     hudic_move_16(to + 16, from + 16);
     if (__builtin_expect(length <= 32, 1)) return;
     hudic_move_16(to + 32, from + 32);
@@ -41,32 +43,46 @@ static bool expand_one(hudic_cursor *in, uint8_t *out, size_t size, size_t *made
     return true;
 }
 
-/* `mask` has all bits or none. */
-static inline size_t choose(size_t mask, size_t if_set, size_t if_clear) {
-    return if_clear ^ ((if_set ^ if_clear) & mask);
-}
+/* What a tag says of a match. For any other element the distance comes out as 0. */
+typedef struct {
+    uint8_t length;
+    uint16_t distance_mask; /* for the bytes after the tag */
+    uint16_t distance;      /* to add to those */
+    uint16_t unused;        /* so that the size is a power of two */
+} match_tag;
+
+#define FOUR_TAGS(n)                                                                               \
+    {0}, {((n)&7) + 4, 0xff, (n) >> 3 << 8, 0}, {(n) + 1, 0xffff, 0, 0}, {                         \
+        0                                                                                          \
+    }
+#define SIXTEEN_TAGS(n) FOUR_TAGS(n), FOUR_TAGS((n) + 1), FOUR_TAGS((n) + 2), FOUR_TAGS((n) + 3)
+#define SIXTY_FOUR_TAGS(n)                                                                         \
+    SIXTEEN_TAGS(n), SIXTEEN_TAGS((n) + 4), SIXTEEN_TAGS((n) + 8), SIXTEEN_TAGS((n) + 12)
+
+static const match_tag match_tags[256] = {SIXTY_FOUR_TAGS(0), SIXTY_FOUR_TAGS(16),
+                                          SIXTY_FOUR_TAGS(32), SIXTY_FOUR_TAGS(48)};
 
 /* Takes a short literal, if there is one, and then a short match, without a branch between the
  * kinds, which could not be predicted. It stops at any other element, and near either end. */
 static void expand_pairs(hudic_cursor *in, uint8_t *out, size_t size, size_t *made) {
-    const uint8_t *pos = in->pos;
+    if (hudic_cursor_left(in) <= STEP_ROOM || size <= STEP_ROOM) return;
+    const uint8_t *pos = in->pos, *last_pos = in->end - STEP_ROOM;
     size_t at = *made;
-    while (in->end - pos > STEP_ROOM && size - at > STEP_ROOM) {
-        size_t tag = *pos, if_literal = ((tag & 3) - 1) >> 2 & 0xff;
+    while (pos < last_pos && at < size - STEP_ROOM) {
+        size_t tag = *pos, if_literal = ((tag & 3) - 1) >> 2;
         size_t literal = ((tag >> 2) + 1) & if_literal;
         if (__builtin_expect(literal > 60, 0)) break;
         copy_short(out + at, pos + 1, literal);
         pos += ((tag >> 2) + 2) & if_literal;
         at += literal;
 
-        size_t word = hudic_load_le32(pos), kind = word & 3, if_near = 0 - (word & 1);
-        size_t length = choose(if_near, (word >> 2 & 7) + 4, (word >> 2 & 63) + 1);
-        size_t distance =
-            (word >> 8 & 0xff) | choose(if_near, word << 3 & 0x700, word >> 8 & 0xff00);
-        if (__builtin_expect(kind - 1 > 1 || distance - 1 >= at, 0)) break;
+        const match_tag *match = &match_tags[*pos];
+        size_t length = match->length;
+        size_t distance = (hudic_load_le32(pos + 1) & match->distance_mask) + match->distance;
+        if (__builtin_expect(distance - 1 >= at, 0)) break;
         if (__builtin_expect(distance < 16 && distance < length, 0)) break;
+        pos += 1 + (*pos & 3);
         copy_short(out + at, out + at - distance, length);
-        pos += 1 + kind;
         at += length;
     }
     in->pos = pos;
