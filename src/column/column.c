@@ -1,5 +1,7 @@
 #include "column/column.h"
 
+#include "platform/cpu.h"
+
 hudic_status hudic_column_init(hudic_context *ctx, const hudic_field *field, hudic_column *out,
                                hudic_error *err) {
     *out = (hudic_column){.field = field};
@@ -137,17 +139,43 @@ size_t hudic_column_size(const hudic_column *column) {
     return size;
 }
 
+typedef uint32_t four_rows __attribute__((vector_size(16)));
+
+/* Writes `first` plus the place of each of eight bits that is set, and returns how many. It has no
+ * branch, which would be mispredicted, and may write up to eight rows. */
+static inline size_t list_bits(unsigned bits, size_t first, uint32_t *rows) {
+    static const four_rows places[16] = {
+        {0}, {0},    {1},    {0, 1},    {2},    {0, 2},    {1, 2},    {0, 1, 2},
+        {3}, {0, 3}, {1, 3}, {0, 1, 3}, {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    four_rows low = places[bits & 15] + (uint32_t)first;
+    four_rows high = places[bits >> 4] + ((uint32_t)first + 4);
+    memcpy(rows, &low, sizeof low);
+    memcpy(rows + counts[bits & 15], &high, sizeof high);
+    return (size_t)counts[bits & 15] + counts[bits >> 4];
+}
+
+/* A bit for each byte that is not 0. */
+static inline unsigned nonzero_bits(uint64_t bytes) {
+    const uint64_t low = 0x7f7f7f7f7f7f7f7f;
+    return (unsigned)(((((bytes & low) + low) | bytes) & ~low) * 0x0002040810204081 >> 56);
+}
+
 size_t hudic_marked_rows(const uint8_t *marks, size_t count, uint32_t *rows) {
     size_t found = 0, row = 0;
-    for (; row + 8 <= count; row += 8) {
-        if (!hudic_load_le64(marks + row)) continue;
-        for (size_t i = row; i < row + 8; i++) {
-            rows[found] = (uint32_t)i;
-            found += marks[i] != 0;
-        }
-    }
+    for (; row + 8 <= count; row += 8)
+        found += list_bits(nonzero_bits(hudic_load_le64(marks + row)), row, rows + found);
     for (; row < count; row++)
         if (marks[row]) rows[found++] = (uint32_t)row;
+    return found;
+}
+
+size_t hudic_unequal_rows(const uint32_t *values, size_t count, uint32_t value, uint32_t *rows) {
+    size_t found = 0, row = 0;
+    for (; row + 8 <= count; row += 8)
+        found += list_bits(hudic_equal_bits(values + row, value) ^ 0xff, row, rows + found);
+    for (; row < count; row++)
+        if (values[row] != value) rows[found++] = (uint32_t)row;
     return found;
 }
 

@@ -121,6 +121,8 @@ static inline const hudic_column *hudic_column_at_path(const hudic_column *batch
 
 /* Writes the numbers of the nonzero bytes of `marks` to `rows`, which has room for `count`. */
 size_t hudic_marked_rows(const uint8_t *marks, size_t count, uint32_t *rows);
+/* The same for those of `values` that are not `value`. */
+size_t hudic_unequal_rows(const uint32_t *values, size_t count, uint32_t value, uint32_t *rows);
 /* Keeps those of `rows` whose byte of `marks` is 1, and returns how many they are. */
 size_t hudic_keep_marked(uint32_t *rows, size_t count, const uint8_t *marks);
 

@@ -20,7 +20,7 @@ static const struct {
     [HUDIC_SHARE_MERGES] = {2, SIZE_MAX},
     /* Without a limit, see REWRITE_BYTES. */
     [HUDIC_SHARE_REWRITES] = {2, SIZE_MAX},
-    /* It only saves decompressing a page twice. */
+    /* It only saves decompressing a page twice, or reading a log block twice. */
     [HUDIC_SHARE_PAGE_CACHE] = {16, 40 * MIB},
     /* Half of the merges' share. The merges of their subjobs get the other half. */
     [HUDIC_SHARE_COMPOUND_JOBS] = {4, SIZE_MAX},

@@ -238,6 +238,10 @@ hudic_status hudic_stream_merge_add(hudic_stream_merge *merge, const hudic_prepa
     return status;
 }
 
+size_t hudic_stream_merge_key_count(const hudic_stream_merge *merge) {
+    return merge->slots.count;
+}
+
 bool hudic_stream_merge_needs_probe(const hudic_stream_merge *merge) {
     return merge->slots.count && !appends(merge);
 }
@@ -297,12 +301,7 @@ hudic_status hudic_stream_merge_probe_slots(hudic_stream_merge *merge,
     *matches = (base_matches){.state = PROBED, .first_row = batch->first_row};
     uint32_t *rows = hudic_alloc(merge->config.scratch_ctx, count, sizeof *rows);
     if (!rows) return hudic_no_memory(merge->config.scratch_ctx, err);
-    size_t found = 0;
-#pragma GCC unroll 8
-    for (size_t row = 0; row < count; row++) {
-        rows[found] = (uint32_t)row;
-        found += slot_ids[row] != HUDIC_SLOT_NONE;
-    }
+    size_t found = hudic_unequal_rows(slot_ids, count, HUDIC_SLOT_NONE, rows);
     hudic_status status = batch->filter ? batch->filter(batch->state, rows, &found, err) : HUDIC_OK;
     if (status == HUDIC_OK && found)
         status = keep_matches(merge, matches, slot_ids, rows, found, err);

@@ -61,6 +61,9 @@ void hudic_prepared_batch_release(hudic_prepared_batch *batch);
 hudic_status hudic_stream_merge_add(hudic_stream_merge *merge, const hudic_prepared_batch *batch,
                                     hudic_error *err);
 
+/* The distinct keys that have been added; 0 under a rule that appends. */
+size_t hudic_stream_merge_key_count(const hudic_stream_merge *merge);
+
 /* Whether a base row could match anything that was added. */
 bool hudic_stream_merge_needs_probe(const hudic_stream_merge *merge);
 hudic_status hudic_stream_merge_end_build(hudic_stream_merge *merge, hudic_error *err);

@@ -42,6 +42,7 @@ struct hudic_reader {
     size_t *output_columns; /* for each output column, its reader column */
     /* Masks, with a byte for each reader column. */
     uint8_t *no_columns, *key_mask;
+    uint8_t *filter_mask;        /* the conjuncts' columns */
     uint8_t *output_mask;        /* the output's columns, and the observer's */
     uint8_t *filter_output_mask; /* those, and the conjuncts' */
     uint8_t *merge_mask;         /* those, and the ones that the merger reads */
@@ -70,7 +71,8 @@ struct hudic_reader {
     size_t merge_bytes;                  /* what one slice's merge may hold */
     bool has_memory_limit;               /* if not, a pass that cannot be split may hold more */
     size_t threads, max_open_slices;
-    hudic_context *page_budget; /* for pages that are cached between merging and output */
+    hudic_context
+        *page_budget; /* for pages and columns that are cached between merging and output */
 
     hudic_store *store;                        /* the plan's, behind a prefetching store */
     hudic_store *bootstrap_store;              /* NULL if the plan has no skeleton */

@@ -140,7 +140,7 @@ static hudic_status make_schema(builder *b, hudic_error *err) {
     hudic_reader *reader = b->reader;
     size_t max = b->table->child_count, count = 0;
     hudic_field *fields = hudic_arena_alloc(&reader->arena, max, sizeof *fields);
-    uint8_t *masks = hudic_arena_alloc(&reader->arena, max, 5);
+    uint8_t *masks = hudic_arena_alloc(&reader->arena, max, 6);
     reader->plan_columns = hudic_arena_alloc(&reader->arena, max, sizeof(size_t));
     if (!fields || !masks || !reader->plan_columns) return hudic_no_memory(reader->ctx, err);
     for (size_t i = 0; i < max; i++) {
@@ -155,6 +155,7 @@ static hudic_status make_schema(builder *b, hudic_error *err) {
     reader->key_mask = masks + 2 * max;
     reader->filter_output_mask = masks + 3 * max;
     reader->merge_mask = masks + 4 * max;
+    reader->filter_mask = masks + 5 * max;
     return HUDIC_OK;
 }
 
@@ -170,8 +171,10 @@ static void renumber(const builder *b) {
             reader->output_mask[i] = reader->filter_output_mask[i] = 1;
     for (size_t t = 0; t < reader->conjunct_count; t++) {
         size_t *columns = (size_t *)reader->conjuncts[t].columns;
-        for (size_t i = 0; i < reader->conjuncts[t].column_count; i++)
-            reader->filter_output_mask[columns[i] = b->reader_column[columns[i]]] = 1;
+        for (size_t i = 0; i < reader->conjuncts[t].column_count; i++) {
+            size_t column = columns[i] = b->reader_column[columns[i]];
+            reader->filter_mask[column] = reader->filter_output_mask[column] = 1;
+        }
     }
     for (size_t i = 0; i < reader->key_path_count; i++) {
         uint16_t *column = &reader->key_paths[i].steps[0];

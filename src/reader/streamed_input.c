@@ -2,6 +2,7 @@
 
 #include "reader/keyed_batch.h"
 #include "reader/pushdown.h"
+#include "reader/source/column_cache.h"
 
 struct hudic_loaded_block {
     const hudic_streamed_input *input;
@@ -58,13 +59,24 @@ static hudic_status prepare_batch(void *state, hudic_keyed_batch *keyed, hudic_e
     return hudic_row_source_add_error_context(keyed->source, status, err);
 }
 
+/* Decoding ahead pays if most of a block's records will be wanted. */
+static bool should_cache_columns(const hudic_streamed_input *input) {
+    return hudic_passes_is_only(&input->pass->range) && !input->pass->slice->lookup &&
+           !input->most_records_lose;
+}
+
 hudic_status hudic_streamed_input_load(hudic_streamed_input *input, hudic_decode_scratch *scratch,
                                        size_t block, hudic_error *err) {
     const hudic_pass *pass = input->pass;
     const uint8_t *mask = hudic_merger_columns(pass->slice->reader->merger, HUDIC_BATCH_CHANGES);
     input->loaded[block].input = input;
-    return hudic_keyed_batch_read_block(pass, &pass->blocks[block], scratch, mask, prepare_batch,
-                                        &input->loaded[block], err);
+    const hudic_row_source *source = &pass->blocks[block];
+    if (should_cache_columns(input))
+        hudic_column_cache_start(source, pass->slice->reader->page_budget);
+    hudic_status status = hudic_keyed_batch_read_block(pass, source, scratch, mask, prepare_batch,
+                                                       &input->loaded[block], err);
+    hudic_column_cache_stop(source);
+    return status;
 }
 
 hudic_status hudic_streamed_input_add(hudic_streamed_input *input, size_t block, hudic_error *err) {
@@ -74,7 +86,10 @@ hudic_status hudic_streamed_input_add(hudic_streamed_input *input, size_t block,
         status = hudic_stream_merge_add(input->merge, loaded->batches[i], err);
     input->log_records += loaded->records;
     unload(loaded);
-    return hudic_row_source_add_error_context(&input->pass->blocks[block], status, err);
+    const hudic_row_source *source = &input->pass->blocks[block];
+    input->most_records_lose =
+        hudic_stream_merge_key_count(input->merge) < (source->first_id + source->rows) / 2;
+    return hudic_row_source_add_error_context(source, status, err);
 }
 
 typedef struct {

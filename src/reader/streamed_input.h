@@ -2,6 +2,8 @@
 #ifndef HUDIC_READER_STREAMED_INPUT_H
 #define HUDIC_READER_STREAMED_INPUT_H
 
+#include <stdatomic.h>
+
 #include "merge/stream_merge.h"
 #include "reader/pass.h"
 
@@ -12,6 +14,7 @@ typedef struct {
     hudic_stream_merge *merge;
     struct hudic_loaded_block *loaded; /* for each block, from its loading until it is added */
     size_t log_records;                /* that have been added */
+    atomic_bool most_records_lose;     /* of those added so far */
 } hudic_streamed_input;
 
 /* `out` must not move, and is released also after a failure. */

@@ -1,6 +1,6 @@
 #include "merge/fold/steps.h"
 
-#define PREFETCH_DISTANCE 16
+#define PREFETCH_DISTANCE 32
 
 void hudic_slots_init(hudic_context *ctx, const hudic_fold *fold, hudic_slots *out) {
     *out = (hudic_slots){
@@ -132,17 +132,44 @@ hudic_status hudic_slots_apply(hudic_slots *slots, uint32_t slot_id, hudic_slot 
     return HUDIC_OK;
 }
 
+/* Whether hudic_verdict() has only two numbers to compare: the row has no flags, and the slot is
+ * empty or holds such a row. The outcome of that is as good as random, so it takes no branch. */
+static inline bool is_plain(unsigned row_flags, const hudic_slot *slot) {
+    return !(row_flags | (slot->flags & ~HUDIC_SLOT_USED));
+}
+
+static inline bool later_number_wins(bool later_wins_ties, uint64_t earlier, uint64_t later) {
+    return (later > earlier) | (later_wins_ties & (later == earlier));
+}
+
+static inline uint64_t number_at(const hudic_merge_attributes *attributes, size_t i) {
+    return attributes->orders ? attributes->orders[i].number : 0;
+}
+
 /* The fast path, for the usual case in which the winner replaces the loser entirely. */
-static void add_whole_rows(hudic_slots *slots, const hudic_slot_changes *changes) {
-    size_t count = changes->attributes->count;
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count &&
-            changes->slot_ids[i + PREFETCH_DISTANCE] < slots->count)
-            __builtin_prefetch(&slots->slots[changes->slot_ids[i + PREFETCH_DISTANCE]]);
-        if (changes->slot_ids[i] == HUDIC_SLOT_SKIP) continue;
-        hudic_slot *slot = &slots->slots[changes->slot_ids[i]],
-                   later = hudic_change_at(changes, 0, i);
-        if (hudic_verdict(slots->fold, slot, &later) == HUDIC_VERDICT_LATER) *slot = later;
+static void add_whole_rows(hudic_slots *slots, const hudic_slot_changes *given) {
+    /* Copies, which the stores to the slots cannot be thought to change. */
+    const hudic_merge_attributes attributes = *given->attributes;
+    const hudic_slot_changes changes = *given;
+    hudic_slot *all = slots->slots;
+    bool later_wins_ties = !slots->fold->config.rule_flags.earlier_wins_ties;
+    for (size_t i = 0, slot_count = slots->count; i < attributes.count; i++) {
+        uint32_t ahead = changes.slot_ids[HUDIC_MIN(i + PREFETCH_DISTANCE, attributes.count - 1)];
+        if (ahead < slot_count) __builtin_prefetch(&all[ahead]);
+        if (changes.slot_ids[i] == HUDIC_SLOT_SKIP) continue;
+        hudic_slot *slot = &all[changes.slot_ids[i]], loser;
+        if (!is_plain(attributes.flags[i], slot)) {
+            hudic_slot later = hudic_change_at(given, 0, i);
+            if (hudic_verdict(slots->fold, slot, &later) == HUDIC_VERDICT_LATER) *slot = later;
+            continue;
+        }
+        uint64_t number = number_at(&attributes, i);
+        bool wins = !slot->flags | later_number_wins(later_wins_ties, slot->order.number, number);
+        hudic_slot *places[] = {&loser, slot};
+        *places[wins] = (hudic_slot){.order.number = number,
+                                     .id = hudic_change_id(&changes, i),
+                                     .flags = HUDIC_SLOT_USED,
+                                     .outcome = HUDIC_OUTCOME_CHANGE};
     }
 }
 
@@ -190,16 +217,32 @@ void hudic_slots_conclude(hudic_slots *slots, uint32_t slot_id, unsigned verdict
     }
 }
 
+static void settle_one(hudic_slots *slots, const hudic_merge_attributes *settled, size_t i,
+                       uint32_t slot_id) {
+    hudic_slot *slot = &slots->slots[slot_id], earlier = hudic_version_at(settled, i);
+    if (!hudic_slot_settle_if_empty(slot))
+        hudic_slots_conclude(slots, slot_id, hudic_verdict(slots->fold, &earlier, slot));
+}
+
 hudic_status hudic_slots_settle(hudic_slots *slots, const hudic_merge_attributes *settled,
                                 const uint32_t *slot_ids, hudic_error *err) {
-    if (slots->fold->rule.decide) return hudic_custom_settle(slots, settled, slot_ids, err);
-    for (size_t i = 0; i < settled->count; i++) {
-        if (i + PREFETCH_DISTANCE < settled->count)
-            __builtin_prefetch(&slots->slots[slot_ids[i + PREFETCH_DISTANCE]]);
-        if (hudic_slot_settle_if_empty(&slots->slots[slot_ids[i]])) continue;
-        hudic_slot earlier = hudic_version_at(settled, i);
-        hudic_slots_conclude(slots, slot_ids[i],
-                             hudic_verdict(slots->fold, &earlier, &slots->slots[slot_ids[i]]));
+    const hudic_fold *fold = slots->fold;
+    if (fold->rule.decide) return hudic_custom_settle(slots, settled, slot_ids, err);
+    const hudic_merge_attributes copy = *settled; /* as in add_whole_rows() */
+    hudic_slot *all = slots->slots;
+    bool later_wins_ties = !fold->config.rule_flags.earlier_wins_ties;
+    bool is_usual =
+        !fold->config.rule_flags.fill && !fold->has_variable_sort_keys && !slots->observer.step;
+    for (size_t i = 0; i < copy.count; i++) {
+        __builtin_prefetch(&all[slot_ids[HUDIC_MIN(i + PREFETCH_DISTANCE, copy.count - 1)]]);
+        hudic_slot *slot = &all[slot_ids[i]];
+        if (!is_usual || !slot->flags || !is_plain(copy.flags[i], slot)) {
+            settle_one(slots, settled, i, slot_ids[i]);
+            continue;
+        }
+        static const uint8_t outcomes[] = {HUDIC_OUTCOME_SETTLED, HUDIC_OUTCOME_CHANGE};
+        slot->outcome =
+            outcomes[later_number_wins(later_wins_ties, number_at(&copy, i), slot->order.number)];
     }
     return HUDIC_OK;
 }

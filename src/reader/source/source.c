@@ -5,6 +5,7 @@
 #include "column/cast/cast.h"
 #include "plan/folder_values.h"
 #include "reader/prefetch/readahead.h"
+#include "reader/source/column_cache.h"
 #include "reader/source/format.h"
 #include "reader/source/rebase.h"
 #include "reader/source/struct_members.h"
@@ -170,10 +171,12 @@ hudic_status hudic_row_source_open(hudic_arena *arena, hudic_row_source *source,
     hudic_field_finder_release(&finder);
     if (status == HUDIC_OK) status = hudic_members_check(source, err);
     if (status == HUDIC_OK) status = hudic_readahead_attach(arena, source, err);
+    if (status == HUDIC_OK) status = hudic_column_cache_attach(arena, source, err);
     return hudic_row_source_add_error_context(source, status, err);
 }
 
 void hudic_row_source_close(hudic_row_source *source) {
+    hudic_column_cache_close(source);
     if (source->format) source->format->close(source);
     if (source->skeleton) hudic_row_source_close(source->skeleton);
 }
@@ -315,8 +318,8 @@ static hudic_status read_columns(hudic_context *ctx, hudic_row_cursor *cursor,
                       : fill_absent(ctx, source, i, selection->count, &batch->children[i], err));
     }
     if (selection->count && memchr(missing, 1, count))
-        HUDIC_TRY(
-            source->format->read(ctx, cursor, scratch, selection, missing, batch->children, err));
+        HUDIC_TRY(hudic_column_cache_read(ctx, cursor, scratch, selection, missing, batch->children,
+                                          err));
     for (size_t i = 0; !source->format->is_converted && i < count; i++)
         if (missing[i]) HUDIC_TRY(convert_column(ctx, source, i, &batch->children[i], err));
     return HUDIC_OK;
@@ -349,7 +352,8 @@ hudic_status hudic_row_cursor_read(hudic_context *ctx, hudic_row_cursor *cursor,
     if (!missing) return hudic_no_memory(ctx, err);
     for (size_t i = 0; i < count; i++)
         missing[i] = mask[i] && !batch->children[i].field;
-    hudic_readahead_follow(cursor, selection, 0, count, missing);
+    if (!hudic_column_cache_holds(cursor->source, selection, missing))
+        hudic_readahead_follow(cursor, selection, 0, count, missing);
     hudic_status status = read_columns(ctx, cursor, scratch, selection, missing, batch, err);
     hudic_free(missing);
     return hudic_row_source_add_error_context(cursor->source, status, err);

@@ -35,7 +35,8 @@ typedef struct hudic_row_source {
     size_t *stored_columns; /* for each reader column, its index in `stored`, or HUDIC_NO_FIELD */
     const uint8_t *present; /* the reader columns that a partial update sets; NULL for full rows */
     bool shares_columns;    /* the four above are those of an earlier block */
-    struct hudic_readahead *readahead; /* NULL if nothing is prefetched */
+    struct hudic_readahead *readahead;       /* NULL if nothing is prefetched */
+    struct hudic_column_cache *column_cache; /* NULL unless it is an Avro block */
 } hudic_row_source;
 
 /* Opens a source whose first members are set. Close it also after a failure. */
