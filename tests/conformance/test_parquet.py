@@ -236,3 +236,15 @@ def test_bad_files(tmp_path, message):
     printed = failure("scan", "bad.parquet", "--format", "null", cwd=tmp_path)
     assert message in printed.replace(str(tmp_path), "")
     assert "bad.parquet" in printed
+
+
+@pytest.mark.parametrize("use_dictionary", [True, False])
+@pytest.mark.parametrize("row", [0, 1500, 2998])
+@pytest.mark.parametrize("halves", [(b"\xff", b"a"), (b"\xc3", b"\xa9")], ids=["bad byte", "split character"])
+def test_text_that_is_not_utf8_is_refused_in_any_row(tmp_path, use_dictionary, row, halves):
+    values = [b"v%d" % (i % 9) for i in range(3000)]
+    values[row : row + 2] = halves
+    table = pa.table({"n": range(3000), "s": pa.array(values).view(pa.string())})
+    path = pm.write(tmp_path / "a.parquet", table, use_dictionary=use_dictionary, write_statistics=False)
+    assert "not valid UTF-8" in failure("scan", path, "--format", "null")
+    assert scan(path, "--where", f"n not in ({row}, {row + 1})").num_rows == 2998

@@ -77,6 +77,9 @@ hudic_status hudic_parquet_cursor_read(hudic_parquet_cursor *cursor, hudic_decod
                                        const hudic_selection *selection, hudic_column *out,
                                        hudic_error *err);
 
+/* Whether the rows that the last read appended are text that is known to be UTF-8. */
+bool hudic_parquet_cursor_read_valid_text(const hudic_parquet_cursor *cursor);
+
 /* Makes `out` the selected rows of a text column as a dictionary (column/dictionary.h) that shares
  * the file's. It stays zeroed unless all their pages use one dictionary, of valid text. Release it
  * also after a failure. */

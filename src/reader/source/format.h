@@ -64,6 +64,8 @@ struct hudic_source_format {
     size_t (*held_bytes)(const hudic_row_source *source);
     /* Releases the `state` that `read` or `test` has left in a cursor. */
     void (*close_cursor)(hudic_row_cursor *cursor);
+    /* Whether `read` has just found a reader column to be valid text. */
+    bool (*read_valid_text)(const hudic_row_cursor *cursor, size_t column);
     /* Tests the selected values of one reader column without building its rows. */
     hudic_status (*test)(hudic_row_cursor *cursor, hudic_decode_scratch *scratch,
                          const hudic_selection *selection, size_t column,

@@ -65,6 +65,11 @@ static hudic_status read_rows(hudic_context *ctx, hudic_row_cursor *cursor,
     return HUDIC_OK;
 }
 
+static bool read_valid_text(const hudic_row_cursor *cursor, size_t column) {
+    hudic_parquet_cursor *const *columns = cursor->state;
+    return hudic_parquet_cursor_read_valid_text(columns[column]);
+}
+
 static hudic_status test_rows(hudic_row_cursor *cursor, hudic_decode_scratch *scratch,
                               const hudic_selection *selection, size_t column,
                               const hudic_value_test *test, uint8_t *passes, hudic_error *err) {
@@ -155,6 +160,7 @@ const hudic_source_format hudic_parquet_source = {
     .share_schema = share_schema,
     .held_bytes = held_bytes,
     .close_cursor = close_cursor,
+    .read_valid_text = read_valid_text,
     .test = test_rows,
     .read_dictionary = read_dictionary,
     .zone_map = zone_map,

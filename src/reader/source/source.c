@@ -295,11 +295,15 @@ static hudic_status cast_to_wanted(hudic_context *ctx, const hudic_row_source *s
     return HUDIC_OK;
 }
 
-static hudic_status convert_column(hudic_context *ctx, const hudic_row_source *source,
+static hudic_status convert_column(hudic_context *ctx, const hudic_row_cursor *cursor,
                                    size_t column, hudic_column *values, hudic_error *err) {
+    const hudic_row_source *source = cursor->source;
     HUDIC_TRY(hudic_column_reserve(ctx, values, 0, err));
     HUDIC_TRY(cast_to_wanted(ctx, source, column, values, err));
-    return hudic_column_check(values, err);
+    bool is_checked = values->length && values->field->type == HUDIC_TYPE_STRING &&
+                      source->format->read_valid_text &&
+                      source->format->read_valid_text(cursor, column);
+    return is_checked ? HUDIC_OK : hudic_column_check(values, err);
 }
 
 /* `missing` marks the columns to read. Those that the source does not store are cleared in it. */
@@ -321,7 +325,7 @@ static hudic_status read_columns(hudic_context *ctx, hudic_row_cursor *cursor,
         HUDIC_TRY(hudic_column_cache_read(ctx, cursor, scratch, selection, missing, batch->children,
                                           err));
     for (size_t i = 0; !source->format->is_converted && i < count; i++)
-        if (missing[i]) HUDIC_TRY(convert_column(ctx, source, i, &batch->children[i], err));
+        if (missing[i]) HUDIC_TRY(convert_column(ctx, cursor, i, &batch->children[i], err));
     return HUDIC_OK;
 }
 

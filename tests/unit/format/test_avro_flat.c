@@ -10,12 +10,12 @@
 #define ALL_FIELDS                                                                                 \
     FIELD("a", "['null','string']")                                                                \
     FIELD("b", "['bytes','null']")                                                                 \
-    FIELD("c", "'string'") FIELD("d", "['null','int']") FIELD("e", "['long','null']")              \
-        FIELD("f", "'long'") FIELD("g", "['null','float']") FIELD("h", "['double','null']")        \
-            FIELD("i", "'double'") FIELD("j", "['null'," DECIMAL("x") "]")                         \
-                FIELD("k", DECIMAL("y")) FIELD("l", "'int'") FIELD("m", "['null','boolean']")      \
-                    FIELD("n", "['null','string']")                                                \
-                        FIELD("o", "'null'") "{'name':'p','type':['null','long']}"
+    FIELD("c", "'string'")                                                                         \
+    FIELD("d", "['null','int']") FIELD("e", "['long','null']") FIELD("f", "'long'")                \
+        FIELD("g", "['null','float']") FIELD("h", "['double','null']") FIELD("i", "'double'")      \
+            FIELD("j", "['null'," DECIMAL("x") "]") FIELD("k", DECIMAL("y")) FIELD("l", "'int'")   \
+                FIELD("m", "['null','boolean']") FIELD("n", "['null','string']")                   \
+                    FIELD("o", "'null'") "{'name':'p','type':['null','long']}"
 #define RECORD(name, fields) "{'type':'record','name':'" name "','fields':[" fields "]}"
 
 /* For each field: its kind, and the branch of its value, or - if it has no union. */

@@ -53,9 +53,14 @@ hudic_status hudic_parquet_cursor_read(hudic_parquet_cursor *cursor, hudic_decod
                                        const hudic_selection *selection, hudic_column *out,
                                        hudic_error *err) {
     HUDIC_TRY(check_selection(cursor, selection, err));
+    cursor->leaves->is_text_valid = cursor->node->field->type == HUDIC_TYPE_STRING;
     hudic_status status =
         hudic_pq_assemble(cursor->node, cursor->leaves, scratch, selection, out, err);
     return finish(cursor, status, err);
+}
+
+bool hudic_parquet_cursor_read_valid_text(const hudic_parquet_cursor *cursor) {
+    return cursor->leaves->is_text_valid;
 }
 
 static hudic_status append_indices(hudic_pq_leaf *leaf, const hudic_pq_block *block, size_t total,
@@ -80,16 +85,6 @@ static hudic_status append_indices(hudic_pq_leaf *leaf, const hudic_pq_block *bl
     return HUDIC_OK;
 }
 
-/* A value that no row has must not fail the scan, so a bad dictionary is only left unused. */
-static bool uses_valid_dictionary(hudic_pq_leaf *leaf) {
-    if (leaf->values.encoding != HUDIC_PQ_RLE_DICTIONARY) return false;
-    if (leaf->dictionary_text == HUDIC_PQ_UNCHECKED)
-        leaf->dictionary_text = hudic_column_check(&leaf->dictionary, NULL) == HUDIC_OK
-                                    ? HUDIC_PQ_VALID
-                                    : HUDIC_PQ_INVALID;
-    return leaf->dictionary_text == HUDIC_PQ_VALID;
-}
-
 static hudic_status read_indices(hudic_pq_leaf *leaf, hudic_decode_scratch *scratch,
                                  const hudic_selection *selection, hudic_column *out,
                                  hudic_error *err) {
@@ -97,7 +92,7 @@ static hudic_status read_indices(hudic_pq_leaf *leaf, hudic_decode_scratch *scra
     out->field = hudic_field_of(HUDIC_TYPE_INT32);
     for (hudic_selection rest = *selection; rest.count;) {
         HUDIC_TRY(hudic_pq_leaf_seek(leaf, scratch, &rest, err));
-        if (last >= leaf->group->end_row || !uses_valid_dictionary(leaf)) {
+        if (last >= leaf->group->end_row || !hudic_pq_leaf_uses_valid_dictionary(leaf)) {
             hudic_column_release(out);
             return HUDIC_OK;
         }
@@ -126,6 +121,7 @@ static hudic_status test_rows(hudic_parquet_cursor *cursor, hudic_decode_scratch
                               const hudic_selection *selection, const hudic_value_test *test,
                               uint8_t *passes, hudic_error *err) {
     hudic_column rows = {0};
+    cursor->leaves->is_text_valid = false;
     hudic_status status = hudic_column_init(cursor->leaves->ctx, cursor->node->field, &rows, err);
     if (status == HUDIC_OK)
         status = hudic_pq_assemble(cursor->node, cursor->leaves, scratch, selection, &rows, err);

@@ -359,3 +359,13 @@ hudic_status hudic_pq_leaf_next_page(hudic_pq_leaf *leaf, hudic_decode_scratch *
                   header.offset);
     return rewind_page(leaf, scratch, err);
 }
+
+/* A value that no row has must not fail the scan, so a bad dictionary is only left unused. */
+bool hudic_pq_leaf_uses_valid_dictionary(hudic_pq_leaf *leaf) {
+    if (leaf->values.encoding != HUDIC_PQ_RLE_DICTIONARY) return false;
+    if (leaf->dictionary_text == HUDIC_PQ_UNCHECKED)
+        leaf->dictionary_text = hudic_column_check(&leaf->dictionary, NULL) == HUDIC_OK
+                                    ? HUDIC_PQ_VALID
+                                    : HUDIC_PQ_INVALID;
+    return leaf->dictionary_text == HUDIC_PQ_VALID;
+}

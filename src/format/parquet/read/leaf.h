@@ -38,6 +38,9 @@ typedef struct {
     enum { HUDIC_PQ_UNCHECKED, HUDIC_PQ_VALID, HUDIC_PQ_INVALID } dictionary_text;
     hudic_pq_dictionary_filter *filters;
 
+    /* Set while all the text of the current read is known to be UTF-8. */
+    bool is_text_valid;
+
     /* The current page, as it starts. */
     hudic_pq_page page;
     hudic_buffer buffer;
@@ -70,6 +73,9 @@ hudic_status hudic_pq_leaf_next_page(hudic_pq_leaf *leaf, hudic_decode_scratch *
                                      hudic_error *err);
 /* Drops the current page, as must be done after any failure. */
 void hudic_pq_leaf_drop_page(hudic_pq_leaf *leaf);
+
+/* Whether the current page uses the dictionary, and all of that passes hudic_column_check(). */
+bool hudic_pq_leaf_uses_valid_dictionary(hudic_pq_leaf *leaf);
 
 static inline hudic_status hudic_pq_levels_decoded(bool ok, hudic_error *err) {
     if (ok) return HUDIC_OK;

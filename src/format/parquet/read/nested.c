@@ -2,6 +2,8 @@
  * first leaf, and the other leaves are then checked to agree. */
 #include "format/parquet/read/nested.h"
 
+#include "base/text.h"
+
 typedef struct {
     hudic_context *ctx;
     hudic_decode_scratch *scratch;
@@ -94,10 +96,19 @@ static bool offsets_agree(target *list, const hudic_pq_block *block) {
     return true;
 }
 
+/* Text is still in the first-level cache now, and a batch of it would be in none. */
+static bool is_valid_text(hudic_pq_leaf *leaf, const hudic_column *column, size_t first) {
+    size_t start = (size_t)column->offsets[first], end = (size_t)column->offsets[column->length];
+    return hudic_pq_leaf_uses_valid_dictionary(leaf) ||
+           hudic_is_ascii(column->values + start, end - start);
+}
+
 static hudic_status append_values(hudic_pq_leaf *leaf, const hudic_pq_block *block,
                                   const new_rows *rows, hudic_buffer *work,
                                   const hudic_pq_sink *sink) {
+    size_t first = sink->column->length;
     HUDIC_TRY(hudic_pq_values_take(&leaf->values, block->values, work, sink));
+    if (leaf->is_text_valid) leaf->is_text_valid = is_valid_text(leaf, sink->column, first);
     if (rows->nulls) hudic_pq_spread(sink->column, block->values.count, rows->valid, rows->count);
     return HUDIC_OK;
 }
