@@ -257,6 +257,25 @@ static void test_requests_are_in_flight_together(void **state) {
     finish();
 }
 
+static void test_later_bytes_wait_for_room_in_the_target(void **state) {
+    (void)state;
+    start(0, true);
+    assert_int_equal(hudic_store_set_prefetch_target(view, 4 * MB), 4 * MB);
+    hudic_file *file = open_file("f"), *urgent = open_file("g");
+    host.reads_to_gather = 2; /* the first block, which fits, and the urgent one */
+    hudic_file_prefetch(file, &whole, 1, HUDIC_READ_LATER);
+    hudic_file_prefetch(urgent, &(hudic_range){0, KB}, 1, HUDIC_READ_ONCE);
+    assert_int_equal(read_and_check(urgent, 0, KB), HUDIC_OK);
+    assert_int_equal(read_and_check(file, 0, KB), HUDIC_OK);
+    assert_int_equal(host.bytes, 3 * MB + KB);
+    read_through(file, 256 * KB);
+    assert_int_equal(host.bytes, FILE_SIZE + KB);
+    assert_true(hudic_context_peak(ctx) < 5 * MB);
+    hudic_file_close(urgent);
+    hudic_file_close(file);
+    finish();
+}
+
 static void test_columns_stream_through_a_small_budget(void **state) {
     (void)state;
     start(4 * MB, true);
@@ -305,6 +324,8 @@ static hudic_status act_at_random(void *state, size_t index, size_t thread, hudi
         if (action < 2)
             hudic_file_prefetch(file, ranges, 2, action ? HUDIC_READ_ONCE : HUDIC_READ_AGAIN);
         else if (action == 2)
+            hudic_file_prefetch(file, ranges, 2, HUDIC_READ_LATER);
+        else if (action == 3)
             hudic_file_forget(file, ranges[0]);
         else
             status = read_and_check(file, ranges[0].offset, ranges[0].size);
@@ -316,6 +337,7 @@ static hudic_status act_at_random(void *state, size_t index, size_t thread, hudi
 static void test_hints_never_change_the_bytes(void **state) {
     (void)state;
     start(MB, true);
+    hudic_store_set_prefetch_target(view, 128 * KB);
     assert_int_equal(hudic_parallel_for(ctx, 4, 40, act_at_random, NULL, &err), HUDIC_OK);
     finish();
 }
@@ -329,6 +351,7 @@ int main(void) {
         cmocka_unit_test(test_spans),
         cmocka_unit_test(test_two_passes_fetch_once),
         cmocka_unit_test(test_requests_are_in_flight_together),
+        cmocka_unit_test(test_later_bytes_wait_for_room_in_the_target),
         cmocka_unit_test(test_columns_stream_through_a_small_budget),
         cmocka_unit_test(test_kept_bytes_give_way),
         cmocka_unit_test(test_hints_never_change_the_bytes),
