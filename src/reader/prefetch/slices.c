@@ -13,7 +13,8 @@
 #define MAX_FOOTER_BYTES ((uint64_t)128 << 10)  /* of a small file, which is fetched whole */
 #define FOOTER_SHARE 256                        /* a large file's footer is guessed from its size */
 #define MAX_HELD_FOR_LOOKUP ((uint64_t)8 << 20) /* of HFile logs, of which little is read */
-#define BUDGET_PER_THREAD ((uint64_t)28 << 20)
+#define BUDGET_PER_THREAD ((uint64_t)20 << 20)
+#define MIN_BUDGET ((uint64_t)56 << 20) /* with it, a scan on two threads stays under 128 MB */
 #define IDLE_BYTES ((size_t)4 << 20)    /* more would stay resident beside the next slice's logs */
 #define MAX_COUNTED ((uint64_t)1 << 40) /* caps a claimed size, so that sums cannot overflow */
 
@@ -463,10 +464,11 @@ hudic_status hudic_reader_prepare_fetching(hudic_reader *reader, const hudic_rea
     size_t for_threads = budget, target = 0;
     if (!owner && config->reads_all_slices) { /* it would fill whatever it planned for */
         for_threads = HUDIC_MIN(budget, BUDGET_PER_THREAD * HUDIC_MAX(threads, 2));
-        budget = HUDIC_MAX(for_threads, budget_for_logs(reader->plan, budget));
-        if (budget > for_threads) hudic_context_limit_idle_pages(reader->ctx, IDLE_BYTES);
+        size_t least = HUDIC_MIN(budget, HUDIC_MAX(for_threads, MIN_BUDGET));
+        budget = HUDIC_MAX(least, budget_for_logs(reader->plan, budget));
+        if (budget > least) hudic_context_limit_idle_pages(reader->ctx, IDLE_BYTES);
         if (reader->row_limit == UINT64_MAX && !reader->keeps_base_order)
-            target = hudic_store_set_prefetch_target(reader->store, (budget + for_threads) / 2);
+            target = hudic_store_set_prefetch_target(reader->store, (budget + least) / 2);
     }
     reader->readahead_bytes = for_threads / 4 / threads + 1;
     size_t slices = slices_that_fit(reader->plan, budget / 2);
