@@ -4,6 +4,12 @@
 #include "base/dcheck.h"
 #include "base/memory/context.h"
 
+static _Thread_local bool is_pool_thread;
+
+bool hudic_is_pool_thread(void) {
+    return is_pool_thread;
+}
+
 static void start_empty(void *argument) {
     hudic_thread_pool *pool = argument;
     hudic_mutex_init(&pool->lock);
@@ -60,6 +66,7 @@ static void run_task(hudic_thread_pool *pool, hudic_task_group *group) {
 
 static void *serve(void *argument) {
     hudic_thread_pool *pool = argument;
+    is_pool_thread = true;
     hudic_mutex_lock(&pool->lock);
     while (!pool->is_joining) {
         if (pool->first)

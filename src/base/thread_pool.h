@@ -56,6 +56,9 @@ void hudic_task_group_request(hudic_task_group *group);
 /* Withdraws any request, ignores later ones, and waits for the tasks that are running. */
 void hudic_task_group_close(hudic_task_group *group);
 
+/* Whether a pool started the calling thread. */
+bool hudic_is_pool_thread(void);
+
 /* `thread` is below the number of threads, for state that is kept per thread. */
 typedef hudic_status (*hudic_parallel_step)(void *state, size_t index, size_t thread,
                                             hudic_error *err);

@@ -3,10 +3,17 @@
  * `running` and polls for all of them. When its own transfer is done, it wakes the caller of
  * another, which takes over. The other callers sleep until they are done or have to lead.
  *
- * 1. `lock` guards `waiting`, `has_leader` and each transfer's `is_done`.
+ * libcurl allocates the buffers of all transfers on the leader's thread, and malloc keeps freed
+ * memory for each thread. Were the I/O pool's threads to take turns, each would come to hold them
+ * all. So in a crowd, such a thread starts a *poller* instead: a leader without a transfer, which
+ * ends when none is left.
+ *
+ * 1. `lock` guards `waiting`, `callers`, `has_leader`, the poller and each transfer's `is_done`.
  * 2. Only the leader uses `running` and `multi`, except for curl_multi_wakeup(). So libcurl's
  *    callbacks run on the leader's thread, and without the lock.
- * 3. A transfer lives on its caller's stack. It is removed from `multi` before `is_done` is set. */
+ * 3. A transfer lives on its caller's stack. It is removed from `multi` before `is_done` is set.
+ * 4. The poller ends under the lock with which it completes the last transfer, so that transfer's
+ *    caller, or an earlier one, joins it. No thread outlives the requests. */
 #include "storage/http/client.h"
 
 #include <stdlib.h>
@@ -47,11 +54,13 @@ hudic_status hudic_waiter_check(hudic_waiter waiter, hudic_error *err) {
 #include <curl/curl.h>
 
 #include "base/cancel.h"
+#include "base/thread_pool.h"
 #include "platform/system.h"
 #include "platform/thread.h"
 #include "storage/http/response.h"
 
 #define CANCEL_CHECK_MS 50
+#define CROWD 8 /* callers, from which on a poller leads */
 #define INSTANCE_SERVICE_CONNECT_SECONDS 1
 #define INSTANCE_SERVICE_TIMEOUT_SECONDS 10
 #define CLEANUP_TIMEOUT_MS 5000
@@ -104,7 +113,9 @@ struct hudic_http {
     CURLM *multi;      /* created at first use */
     transfer *waiting; /* not yet added to `multi` */
     transfer *running; /* added to `multi` */
-    bool has_leader;
+    size_t callers;
+    bool has_leader, poller_has_ended;
+    hudic_thread poller;
     atomic_int last_trust; /* with which a certificate last verified */
 };
 
@@ -211,12 +222,13 @@ static void complete_ended(hudic_http *http) {
     }
 }
 
-/* Runs every transfer until `own` is done, and then wakes the next leader. This may be a thread of
- * the host's, and libcurl's TLS library may write to a connection that is closed. */
+/* Runs every transfer until `own` is done, or all are if it is NULL, and then wakes the next
+ * leader. This may be a thread of the host's, and libcurl's TLS library may write to a closed
+ * connection. */
 static void lead(hudic_http *http, const transfer *own) {
     http->has_leader = true;
     hudic_sigpipe_guard guard = hudic_sigpipe_block();
-    while (!own->is_done) {
+    while (own ? !own->is_done : http->waiting || http->running) {
         start_waiting(http);
         hudic_mutex_unlock(&http->lock);
         if (!advance(http)) curl.multi_poll(http->multi, NULL, 0, CANCEL_CHECK_MS, NULL);
@@ -229,15 +241,43 @@ static void lead(hudic_http *http, const transfer *own) {
     if (successor) hudic_cond_signal(&successor->wake);
 }
 
+static void *poll_all(void *argument) {
+    hudic_http *http = argument;
+    hudic_mutex_lock(&http->lock);
+    lead(http, NULL);
+    http->poller_has_ended = true;
+    hudic_mutex_unlock(&http->lock);
+    return NULL;
+}
+
+static void join_ended_poller(hudic_http *http) {
+    if (http->poller_has_ended) hudic_thread_join(http->poller);
+    http->poller_has_ended = false;
+}
+
+/* Only the pool's threads start one, since a host may have asked for no threads. */
+static void take_over(hudic_http *http, const transfer *own) {
+    join_ended_poller(http);
+    http->has_leader = http->callers >= CROWD && hudic_is_pool_thread() &&
+                       hudic_thread_start(&http->poller, poll_all, http);
+    if (!http->has_leader) lead(http, own);
+}
+
 static void perform(hudic_http *http, transfer *own) {
     hudic_mutex_lock(&http->lock);
     if (http->multi || start_client(http)) {
         own->next = http->waiting;
         http->waiting = own;
+        http->callers++;
         if (http->has_leader) curl.multi_wakeup(http->multi);
-        while (!own->is_done && http->has_leader)
-            hudic_cond_wait(&own->wake, &http->lock);
-        if (!own->is_done) lead(http, own);
+        while (!own->is_done) {
+            if (http->has_leader)
+                hudic_cond_wait(&own->wake, &http->lock);
+            else
+                take_over(http, own);
+        }
+        http->callers--;
+        join_ended_poller(http);
     } else {
         own->result = CURLE_FAILED_INIT;
     }
