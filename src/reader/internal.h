@@ -71,8 +71,7 @@ struct hudic_reader {
     size_t merge_bytes;                  /* what one slice's merge may hold */
     bool has_memory_limit;               /* if not, a pass that cannot be split may hold more */
     size_t threads, max_open_slices;
-    hudic_context
-        *page_budget; /* for pages and columns that are cached between merging and output */
+    hudic_context *page_budget; /* for what is cached between merging and output */
 
     hudic_store *store;                        /* the plan's, behind a prefetching store */
     hudic_store *bootstrap_store;              /* NULL if the plan has no skeleton */
