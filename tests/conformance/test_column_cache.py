@@ -68,3 +68,28 @@ def test_the_logs_are_read_once(table, flags):
 def test_a_large_column_is_not_cached(table):
     figures = statistics("scan", table, "--columns", "body", "--threads", 1)
     assert figures["bytes_read"] > 1.5 * log_bytes(table)
+
+
+def test_values_too_large_for_the_merge_cost_it_no_pass(tmp_path):
+    def version(ts):
+        return [row(n, ts) | {"body": "b" * (20_000 if ts == 1 and n < 300 else 5)} for n in range(COUNT)]
+
+    write(tmp_path, pa.Table.from_pylist(version(0)), "--key", "id", "--order-by", "ts", "--buckets", "1", *NO_SERVICES)
+    for ts in (1, 2):
+        write(tmp_path, pa.Table.from_pylist(version(ts)), *NO_SERVICES)
+    flags = ["--columns", "n,body", "--memory-limit", "12M"]
+    assert scan(tmp_path, *flags).sort_by("n").to_pylist() == [{"n": n, "body": "bbbbb"} for n in range(COUNT)]
+    assert statistics("scan", tmp_path, *flags)["merge_passes"] == 1
+
+
+def test_nothing_is_reserved_for_a_block_that_the_merge_does_not_decode(tmp_path):
+    count = 40_000
+    rows = pa.table({"id": range(count)} | {f"c{n}": range(count) for n in range(6)})
+    write(tmp_path, rows, "--key", "id", *NO_SERVICES, mode="insert")
+    write(tmp_path, rows, *NO_SERVICES)  # with positions, and no ordering field
+
+    def peak(columns):
+        flags = ["--columns", columns, "--threads", 1, "--set", "hoodie.read.stream.batch_size=500"]
+        return statistics("scan", tmp_path, *flags)["peak_memory"]
+
+    assert peak("c0,c1,c2,c3") - peak("c0") < 8 * count

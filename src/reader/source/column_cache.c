@@ -8,7 +8,8 @@
 
 struct hudic_column_cache {
     hudic_context *budget; /* set while it is being filled */
-    hudic_column rows;     /* the block's first: a batch with the cached columns, as stored */
+    const uint8_t *mask;   /* the reader columns to fill it with */
+    hudic_column rows;     /* the block's first records: a batch of those columns, as stored */
 };
 
 hudic_status hudic_column_cache_attach(hudic_arena *arena, hudic_row_source *source,
@@ -38,11 +39,11 @@ static bool is_narrow(const hudic_row_source *source, const uint8_t *mask) {
     return count && count * MAX_SHARE <= source->stored->child_count;
 }
 
-static hudic_status init_columns(const hudic_row_source *source, const uint8_t *mask) {
+static hudic_status init_columns(const hudic_row_source *source) {
     struct hudic_column_cache *cache = source->column_cache;
     HUDIC_TRY(hudic_batch_init(cache->budget, &source->reader->schema, 0, &cache->rows, NULL));
     for (size_t i = 0; i < source->reader->schema.child_count; i++) {
-        if (!is_stored(source, mask, i)) continue;
+        if (!is_stored(source, cache->mask, i)) continue;
         HUDIC_TRY(hudic_column_init(cache->budget,
                                     &source->stored->children[source->stored_columns[i]],
                                     &cache->rows.children[i], NULL));
@@ -60,7 +61,7 @@ void hudic_column_cache_start(const hudic_row_source *source, hudic_context *bud
     if (!is_narrow(source, mask)) mask = source->reader->filter_mask;
     if (!is_narrow(source, mask)) return;
     cache->budget = budget;
-    if (init_columns(source, mask) != HUDIC_OK) drop(cache);
+    cache->mask = mask;
 }
 
 void hudic_column_cache_stop(const hudic_row_source *source) {
@@ -111,6 +112,16 @@ static bool append_rows(const hudic_row_source *source, const hudic_column *colu
     return true;
 }
 
+/* Whether the selection has the rows that the cache is to take next. Its memory is reserved only
+ * now, since a merge by position with no ordering field decodes nothing of a block. */
+static bool can_fill(const hudic_row_source *source, const hudic_selection *selection) {
+    struct hudic_column_cache *cache = source->column_cache;
+    if (!cache || !cache->budget || selection->rows || selection->first != cache->rows.length)
+        return false;
+    if (!cache->rows.field && init_columns(source) != HUDIC_OK) drop(cache);
+    return cache->budget != NULL;
+}
+
 /* The columns that only the cache wants borrow the free places of the batch. */
 static hudic_status read_and_fill(hudic_context *ctx, hudic_row_cursor *cursor,
                                   hudic_decode_scratch *scratch, const hudic_selection *selection,
@@ -137,14 +148,29 @@ static hudic_status read_and_fill(hudic_context *ctx, hudic_row_cursor *cursor,
     return status;
 }
 
+static hudic_status empty_columns(hudic_context *ctx, const hudic_row_source *source,
+                                  const uint8_t *mask, hudic_column *columns, hudic_error *err) {
+    for (size_t i = 0; i < source->reader->schema.child_count; i++) {
+        if (!mask[i]) continue;
+        const hudic_field *field = columns[i].field;
+        hudic_column_release(&columns[i]);
+        HUDIC_TRY(hudic_column_init(ctx, field, &columns[i], err));
+    }
+    return HUDIC_OK;
+}
+
 hudic_status hudic_column_cache_read(hudic_context *ctx, hudic_row_cursor *cursor,
                                      hudic_decode_scratch *scratch,
                                      const hudic_selection *selection, const uint8_t *mask,
                                      hudic_column *columns, hudic_error *err) {
-    const struct hudic_column_cache *cache = cursor->source->column_cache;
-    if (hudic_column_cache_holds(cursor->source, selection, mask))
-        return take_rows(ctx, &cache->rows, selection, mask, columns, err);
-    if (cache && cache->budget && !selection->rows && selection->first == cache->rows.length)
-        return read_and_fill(ctx, cursor, scratch, selection, mask, columns, err);
-    return cursor->source->format->read(ctx, cursor, scratch, selection, mask, columns, err);
+    const hudic_row_source *source = cursor->source;
+    if (hudic_column_cache_holds(source, selection, mask))
+        return take_rows(ctx, &source->column_cache->rows, selection, mask, columns, err);
+    if (can_fill(source, selection)) {
+        hudic_status status = read_and_fill(ctx, cursor, scratch, selection, mask, columns, err);
+        if (status != HUDIC_MEMORY_LIMIT && status != HUDIC_TOO_LARGE) return status;
+        /* Without the columns of the cache the read may fit, which saves the merge a pass. */
+        HUDIC_TRY(empty_columns(ctx, source, mask, columns, err));
+    }
+    return source->format->read(ctx, cursor, scratch, selection, mask, columns, err);
 }

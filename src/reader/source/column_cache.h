@@ -21,7 +21,7 @@ void hudic_column_cache_stop(const hudic_row_source *source);
 bool hudic_column_cache_holds(const hudic_row_source *source, const hudic_selection *selection,
                               const uint8_t *mask);
 
-/* The format's `read`, through the cache. `columns` are those of a batch. */
+/* The format's `read`, through the cache. `columns` are those of a batch, and have no rows yet. */
 hudic_status hudic_column_cache_read(hudic_context *ctx, hudic_row_cursor *cursor,
                                      hudic_decode_scratch *scratch,
                                      const hudic_selection *selection, const uint8_t *mask,
