@@ -14,8 +14,8 @@
 #define FOOTER_SHARE 256                        /* a large file's footer is guessed from its size */
 #define MAX_HELD_FOR_LOOKUP ((uint64_t)8 << 20) /* of HFile logs, of which little is read */
 #define BUDGET_PER_THREAD ((uint64_t)20 << 20)
-#define MIN_BUDGET ((uint64_t)56 << 20) /* with it, a scan on two threads stays under 128 MB */
-#define IDLE_BYTES ((size_t)4 << 20)    /* more would stay resident beside the next slice's logs */
+#define MIN_BUDGET ((uint64_t)50 << 20) /* with it, a scan on two threads stays under 128 MB */
+#define IDLE_BYTES ((size_t)4 << 20)    /* more would stay resident beside the next slice's files */
 #define MAX_COUNTED ((uint64_t)1 << 40) /* caps a claimed size, so that sums cannot overflow */
 
 typedef struct {
@@ -468,11 +468,14 @@ hudic_status hudic_reader_prepare_fetching(hudic_reader *reader, const hudic_rea
         budget = HUDIC_MAX(least, budget_for_logs(reader->plan, budget));
         if (budget > least) hudic_context_limit_idle_pages(reader->ctx, IDLE_BYTES);
         if (reader->row_limit == UINT64_MAX && !reader->keeps_base_order)
-            target = hudic_store_set_prefetch_target(reader->store, (budget + least) / 2);
+            target = hudic_store_set_prefetch_target(
+                reader->store, HUDIC_MAX(least, budget / 2 + for_threads / 4));
     }
     reader->readahead_bytes = for_threads / 4 / threads + 1;
-    size_t slices = slices_that_fit(reader->plan, budget / 2);
-    limit_open_slices(reader, HUDIC_MIN(slices, base_files_that_fit(reader, target)), budget);
+    size_t base_files = base_files_that_fit(reader, target);
+    if (base_files != SIZE_MAX) hudic_context_limit_idle_pages(reader->ctx, IDLE_BYTES);
+    limit_open_slices(reader, HUDIC_MIN(slices_that_fit(reader->plan, budget / 2), base_files),
+                      budget);
     if (owner) {
         reader->prefetcher = owner->prefetcher;
         reader->borrows_prefetcher = true;
