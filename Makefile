@@ -29,7 +29,7 @@ FIXED_LAYOUT = $(shell setarch -R true 2>/dev/null && echo setarch -R)
 # What tests/compatibility keeps of a release is never changed, not even by a formatter.
 C_FILES = $(shell find $(wildcard cli duckdb examples fuzz include python src tests) -name '*.[ch]' \
 	-not -path 'tests/compatibility/*')
-BENCH_TABLES := typical hot_keys old_layout wide_partial many_files
+BENCH_TABLES := typical hot_keys old_layout wide_partial many_files log_heavy
 CROSS := build/cross
 ZIG_VERSION := 0.17.1
 CONFORM := $(BIN)/python -B tests/support/conform.py
@@ -184,7 +184,10 @@ format: build/venv/installed
 
 bench: export HUDIC_CACHE := $(HUDIC_CACHE)
 bench: deps python duckdb build/bench-venv/installed
-	@scripts/install-packages spark bench
+	@scripts/install-packages spark bench cargo
+	@PATH="$$PATH:$${CARGO_HOME:-$$HOME/.cargo}/bin" cargo build --release --manifest-path bench/hudi_core/Cargo.toml \
+		--target-dir "$(HUDIC_CACHE)/hudi-core" || \
+		echo "Going on without hudi-rs's crate. It needs protoc and Rust 1.94.1 or later, which rustup installs." >&2
 	@for table in $(BENCH_TABLES); do \
 		[ -e "$(HUDIC_CACHE)/bench/$$table/answers/snapshot.parquet" ] || \
 		PATH="$(CURDIR)/build/bench-venv/bin:$$PATH" TZ=UTC SPARK_LOCAL_IP=127.0.0.1 \

@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Time hudic's writes and compactions beside Spark and delta-rs, on copies of the tables of bench/make_bench.py.
+"""Time hudic's writes and compactions beside Spark, delta-rs and hudi-rs, on copies of the tables of bench/make_bench.py.
 
-All three write zstd and start from files in the page cache. hudic is timed as a whole process, delta-rs inside Python, and
-Spark in a JVM that has already done the same on a small table. Spark runs once; the others take the best of `--runs`.
-The rows that hudic leaves are checked every time.
+All write zstd and start from files in the page cache. hudic is timed as a whole process, delta-rs inside Python, hudi-rs's crate
+inside bench/hudi_core, and Spark in a JVM that has already done the same on a small table. Spark runs once; the others take the best
+of `--runs`. The rows that hudic and hudi-rs leave are checked every time. If hudi-rs fails or leaves other rows, it is not counted.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import fnmatch
 import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -22,8 +23,8 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from race import ANSWER, BENCH
-from write_growth import CREATE, PEAK_MB, check_rows, run
+from race import ANSWER, BENCH, CRATE, CRATE_VERSION, NotCounted, Timing, run_peer
+from write_growth import CREATE, PEAK_MB, check_rows, has_rows, run
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tools" / "spark"))
 os.environ.update(TZ="UTC", SPARK_LOCAL_IP="127.0.0.1", PYSPARK_PYTHON=sys.executable)
@@ -96,6 +97,7 @@ class Workload:
             )
             self.after = pl.concat([self.before.join(batch, on="id", how="anti"), batch])
         batch.write_parquet(self.input)
+        self.scan_flags = ["--read-optimized"] * (self.kind == "compact")
 
     def spark(self) -> float:
         table = spark_table(warm_spark(self.scratch), self.scratch / f"t{time.time_ns()}")
@@ -131,6 +133,17 @@ class Workload:
         load(self.before.to_arrow())
         return timed(upsert)
 
+    def hudi_rs(self, command: str) -> Timing:
+        """`command` is hudic, which reads the result."""
+        path = fresh(self.table, self.scratch / "hudi_rs")
+        timing = run_peer(CRATE, self.kind, path, *[self.input] * (self.kind != "compact"))
+        try:
+            if not has_rows(command, path, self.after, *self.scan_flags):
+                raise NotCounted("it leaves other rows than it should")
+        except subprocess.CalledProcessError as error:
+            raise NotCounted("hudic cannot read the table that it leaves") from error
+        return timing
+
     def hudic(self, command: str) -> tuple[float, float]:
         """Seconds and MB."""
         path = fresh(self.table, self.scratch / "ours")
@@ -140,12 +153,12 @@ class Workload:
             "upsert": ["write", path, self.input],
         }
         cost = run(command, *calls[self.kind])
-        check_rows(command, path, self.after, *["--read-optimized"] * (self.kind == "compact"))
+        check_rows(command, path, self.after, *self.scan_flags)
         return cost.seconds, cost.megabytes
 
 
 def race(name: str, scratch: Path, options: argparse.Namespace) -> list[str]:
-    """Prints one line, and returns what falls short."""
+    """Prints one line and why hudi-rs is missing from it, and returns what falls short."""
     work = Workload(name, scratch)
     ours = [work.hudic(options.hudic) for _ in range(options.runs)]
     seconds, peak = min(ours)[0], max(peak for _, peak in ours)
@@ -159,7 +172,12 @@ def race(name: str, scratch: Path, options: argparse.Namespace) -> list[str]:
         line += f"{theirs:12.2f}{theirs / seconds:7.1f}{goal:5g}" if theirs else " " * 24
         if theirs and theirs / seconds < goal:
             short.append(f"{theirs / seconds:.1f}x {label}")
-    print(line.rstrip(), flush=True)
+    try:
+        best = min(work.hudi_rs(options.hudic) for _ in range(options.runs))
+        line += f"{best.seconds:12.2f}{best.megabytes:6.0f}{best.seconds / seconds:7.1f}"
+    except NotCounted as reason:
+        line = f"{line.rstrip()}\n  hudi-rs {CRATE_VERSION} is not counted: {reason}"
+    print(line, flush=True)
     return short
 
 
@@ -171,7 +189,7 @@ def main() -> int:
     parser.add_argument("--no-spark", action="store_true", help="start no JVM, and leave Spark's goals unchecked")
     options = parser.parse_args()
     chosen = fnmatch.filter(WORKLOADS, options.only) or parser.error(f"no workload matches {options.only}")
-    print(f"{'workload':22} hudic s   MB     Spark s  times goal  delta-rs s  times goal")
+    print(f"{'workload':22} hudic s   MB     Spark s  times goal  delta-rs s  times goal   hudi-rs s    MB  times")
     with tempfile.TemporaryDirectory() as scratch:
         short = [f"{name} {' '.join(figures)}" for name in chosen if (figures := race(name, Path(scratch), options))]
     print(f"{len(chosen) - len(short)} of {len(chosen)} at their goals" + "; short: " * bool(short) + ", ".join(short))

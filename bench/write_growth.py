@@ -51,10 +51,14 @@ def run(command: str, *arguments: object) -> Cost:
     return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, int(errors.split()[-1]) / 1024)
 
 
-def check_rows(command: str, table: Path, want: pl.DataFrame, *flags: str) -> None:
+def has_rows(command: str, table: Path, want: pl.DataFrame, *flags: str) -> bool:
     call = [command, "scan", str(table), "--columns", ",".join(want.columns), "--format", "arrow", *flags]
     got = pl.DataFrame(pa.ipc.open_stream(subprocess.run(call, stdout=subprocess.PIPE, check=True).stdout).read_all())
-    if not got.cast(want.schema).hash_rows().sort().equals(want.hash_rows().sort()):
+    return got.cast(want.schema).hash_rows().sort().equals(want.hash_rows().sort())
+
+
+def check_rows(command: str, table: Path, want: pl.DataFrame, *flags: str) -> None:
+    if not has_rows(command, table, want, *flags):
         sys.exit(f"{table} has other rows than were written")
 
 
