@@ -128,6 +128,12 @@ def test_a_base_file_that_is_too_large_to_hold_is_fetched_in_large_requests(mock
         assert 0.9 * size < sum(len(part) for part in ranges if len(part) > 500_000) <= size
 
 
+def test_other_columns_of_a_large_file_are_fetched_only_where_a_row_passes(mock, serve):
+    serve(*LARGE)
+    assert harness.output("scan", URL, "--where=a = 2305843009213693952", "--format=jsonl", "--threads=2") == ""
+    assert page_bytes_fetched(mock) <= 1.1 * column_bytes(mock, ["a"])
+
+
 @pytest.mark.parametrize("command", [["scan", "--format=null"], ["scan", "--count", "--where=a > 0"], ["plan"]])
 def test_a_small_slice_takes_three_requests(mock, serve, command):
     serve(*SMALL)

@@ -135,6 +135,12 @@ static bool hold_base(hudic_slice_prefetcher *prefetcher, entry *own, uint64_t m
     return true;
 }
 
+/* A column that the filter does not test is needed only in pages where a row passes. */
+static bool needs_all_pages(const hudic_reader *reader) {
+    return !reader->conjunct_count ||
+           !memcmp(reader->filter_mask, reader->filter_output_mask, reader->schema.child_count);
+}
+
 /* Whether the base file fits in the slice's share of the target: beside its logs, or in their
  * place. Parts of a slice may share their logs, so none can drop them. */
 static bool may_defer_base(const hudic_slice_prefetcher *prefetcher, const entry *own) {
@@ -142,6 +148,7 @@ static bool may_defer_base(const hudic_slice_prefetcher *prefetcher, const entry
     uint64_t bytes = total_size(&own->ranges);
     if (!bytes || own->ranges.failed || !own->holds_logs || hudic_slice_is_part(slice->read.slice))
         return false;
+    if (!needs_all_pages(slice->reader)) return false;
     if (slice->block_count && !hudic_merger_streams(slice->reader->merger))
         bytes += slice->reserved;
     return bytes <= prefetcher->max_deferred;
@@ -431,7 +438,7 @@ static uint64_t budget_for_logs(const hudic_plan *plan, uint64_t most) {
  * files opens only as many at once as it can defer. Those too large for that do not count. */
 static size_t base_files_that_fit(const hudic_reader *reader, uint64_t target) {
     const hudic_plan *plan = reader->plan;
-    if (reader->predicate || 2 * reader->output.child_count <= plan->schema.child_count)
+    if (reader->conjunct_count || 2 * reader->output.child_count <= plan->schema.child_count)
         return SIZE_MAX;
     uint64_t largest = 0;
     for (size_t i = 0; i < plan->slice_count; i++) {
