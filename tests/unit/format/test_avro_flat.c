@@ -4,18 +4,16 @@
 
 #define ROWS 300
 #define FIELDS 16
-#define FIELD(name, type) "{'name':'" name "','type':" type "},"
-#define DECIMAL(name)                                                                              \
-    "{'type':'fixed','name':'" name "','size':5,'logicalType':'decimal','precision':11}"
+#define DECIMAL "'type':'fixed','size':5,'logicalType':'decimal','precision':11"
 #define ALL_FIELDS                                                                                 \
-    FIELD("a", "['null','string']")                                                                \
-    FIELD("b", "['bytes','null']")                                                                 \
-    FIELD("c", "'string'")                                                                         \
-    FIELD("d", "['null','int']") FIELD("e", "['long','null']") FIELD("f", "'long'")                \
-        FIELD("g", "['null','float']") FIELD("h", "['double','null']") FIELD("i", "'double'")      \
-            FIELD("j", "['null'," DECIMAL("x") "]") FIELD("k", DECIMAL("y")) FIELD("l", "'int'")   \
-                FIELD("m", "['null','boolean']") FIELD("n", "['null','string']")                   \
-                    FIELD("o", "'null'") "{'name':'p','type':['null','long']}"
+    "{'name':'a','type':['null','string']},{'name':'b','type':['bytes','null']},"                  \
+    "{'name':'c','type':'string'},{'name':'d','type':['null','int']},"                             \
+    "{'name':'e','type':['long','null']},{'name':'f','type':'long'},"                              \
+    "{'name':'g','type':['null','float']},{'name':'h','type':['double','null']},"                  \
+    "{'name':'i','type':'double'},{'name':'j','type':['null',{'name':'x'," DECIMAL "}]},"          \
+    "{'name':'k','type':{'name':'y'," DECIMAL "}},{'name':'l','type':'int'},"                      \
+    "{'name':'m','type':['null','boolean']},{'name':'n','type':['null','string']},"                \
+    "{'name':'o','type':'null'},{'name':'p','type':['null','long']}"
 #define RECORD(name, fields) "{'type':'record','name':'" name "','fields':[" fields "]}"
 
 /* For each field: its kind, and the branch of its value, or - if it has no union. */
