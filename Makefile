@@ -50,7 +50,7 @@ install_requirements = scripts/install-packages python && python3 -m venv $(1) &
 	$(1)/bin/pip install --quiet --no-compile --disable-pip-version-check -r $(2) && touch $(1)/installed
 
 .PHONY: all deps build-deps python duckdb wheel demo test test-c test-threads test-python test-clang test-spark \
-	test-platforms test-aarch64 test-musl test-macos record-interface fuzz coverage lint format bench install clean
+	test-platforms test-aarch64 test-musl test-macos record-interface fuzz coverage lint-deps lint format bench install clean
 .NOTPARALLEL:
 
 all:
@@ -166,8 +166,10 @@ coverage: build/venv/installed
 		--ignore-glob='*_install.py' --ignore=tests/test_docs.py --ignore=tests/duckdb_extension $(PYTEST_FLAGS)
 	@scripts/sum-coverage build/coverage
 
-lint: build/venv/installed $(DUCKDB_HEADERS)/duckdb_v2.h
+lint-deps: build/venv/installed $(DUCKDB_HEADERS)/duckdb_v2.h
 	@scripts/install-packages build optional lint
+
+lint: lint-deps
 	$(BIN)/ruff check --quiet
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/mypy python
