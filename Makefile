@@ -166,8 +166,8 @@ coverage: build/venv/installed
 		--ignore-glob='*_install.py' --ignore=tests/test_docs.py --ignore=tests/duckdb_extension $(PYTEST_FLAGS)
 	@scripts/sum-coverage build/coverage
 
-lint-deps: build/venv/installed $(DUCKDB_HEADERS)/duckdb_v2.h
-	@scripts/install-packages build optional lint
+lint-deps: build-deps build/venv/installed $(DUCKDB_HEADERS)/duckdb_v2.h
+	@scripts/install-packages lint
 
 lint: lint-deps
 	$(BIN)/ruff check --quiet
