@@ -1,4 +1,5 @@
-/* Nulls and the sizes of varints are as good as random, so no loop here branches on them. */
+/* Nulls and the sizes of varints are as good as random, so the loops here do not branch on them.
+ * Text has a quicker loop that does, and that is left at a chunk's first null. */
 #include "format/avro/flat.h"
 
 #include "format/avro/wire.h"
@@ -9,8 +10,8 @@
 typedef struct {
     hudic_cursor *restrict datums;
     size_t count;
-    bool is_optional; /* a constant in each loop */
-    uint64_t value_tag;
+    bool is_optional;   /* a constant in each loop */
+    uint64_t value_tag; /* the byte of the union's branch that is not null: 0 or 2 */
 } field_values;
 
 /* A value as it starts. A null is read as zeros, and takes no bytes. */
@@ -55,7 +56,7 @@ SPECIALIZED bool text_length(value v, size_t *length, size_t *header) {
     return !(v.word & 0x8001);
 }
 
-/* Optional text that is not null, and has a length of one byte, takes half the instructions. Hudi's
+/* Optional text that is not null, and is shorter than 64 bytes, takes half the instructions. Hudi's
  * five meta fields and most others are such. */
 SPECIALIZED bool take_short_text(field_values field, size_t i, size_t max_length, size_t *length) {
     hudic_cursor *datum = &field.datums[i];

@@ -148,7 +148,7 @@ static inline uint64_t number_at(const hudic_merge_attributes *attributes, size_
 
 /* The fast path, for the usual case in which the winner replaces the loser entirely. */
 static void add_whole_rows(hudic_slots *slots, const hudic_slot_changes *given) {
-    /* Copies, which the stores to the slots cannot be thought to change. */
+    /* Local copies, so that the compiler need not reload them after each store to a slot. */
     const hudic_merge_attributes attributes = *given->attributes;
     const hudic_slot_changes changes = *given;
     hudic_slot *all = slots->slots;
@@ -165,7 +165,7 @@ static void add_whole_rows(hudic_slots *slots, const hudic_slot_changes *given) 
         }
         uint64_t number = number_at(&attributes, i);
         bool wins = !slot->flags | later_number_wins(later_wins_ties, slot->order.number, number);
-        hudic_slot *places[] = {&loser, slot};
+        hudic_slot *places[] = {&loser, slot}; /* a choice of address, and not a branch */
         *places[wins] = (hudic_slot){.order.number = number,
                                      .id = hudic_change_id(&changes, i),
                                      .flags = HUDIC_SLOT_USED,

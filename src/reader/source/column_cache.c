@@ -3,7 +3,7 @@
 #include "base/dcheck.h"
 #include "reader/source/format.h"
 
-/* Of a block's columns, and of its bytes, at most one in so many is cached. */
+/* A cache takes at most this fraction of a block's columns, and of its bytes: a third. */
 #define MAX_SHARE 3
 
 struct hudic_column_cache {
@@ -53,7 +53,8 @@ static hudic_status init_columns(const hudic_row_source *source) {
     return HUDIC_OK;
 }
 
-/* Of a wide result, the filter's columns are still worth it: few records are then read again. */
+/* If the result is wide, only the filter's columns are cached. The records that fail it are then
+ * not read again. */
 void hudic_column_cache_start(const hudic_row_source *source, hudic_context *budget) {
     struct hudic_column_cache *cache = source->column_cache;
     if (!cache || cache->rows.field) return;
