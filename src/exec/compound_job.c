@@ -8,7 +8,7 @@
 
 /* ---- Passes ---- */
 
-static void start_pass(hudic_compound_job *compound) {
+void hudic_compound_job_start_pass(hudic_compound_job *compound) {
     hudic_passes_start_next(&compound->passes);
     compound->next_phase = compound->first_phase_of_pass;
 }
@@ -17,7 +17,7 @@ void hudic_compound_job_begin_passes(hudic_compound_job *compound, size_t passes
                                      hudic_phase first_phase) {
     hudic_passes_init(&compound->passes, passes, HUDIC_PASSES_OUTER);
     compound->first_phase_of_pass = first_phase;
-    start_pass(compound);
+    hudic_compound_job_start_pass(compound);
 }
 
 hudic_status hudic_compound_job_end_pass(hudic_compound_job *compound, hudic_error *err) {
@@ -26,7 +26,7 @@ hudic_status hudic_compound_job_end_pass(hudic_compound_job *compound, hudic_err
     compound->next_phase = NULL;
     if (hudic_passes_is_last(&compound->passes)) return HUDIC_OK;
     hudic_count(compound->ctx, HUDIC_COUNTER_MERGE_PASSES, 1);
-    start_pass(compound);
+    hudic_compound_job_start_pass(compound);
     return HUDIC_OK;
 }
 
@@ -186,7 +186,7 @@ static hudic_status advance(hudic_job *self, hudic_worker *worker, hudic_stage *
             HUDIC_TRY(start_subjobs(compound, next, err));
         } else {
             clear_subjobs(compound);
-            if (overflowed) start_pass(compound);
+            if (overflowed) hudic_compound_job_start_pass(compound);
             if (!compound->next_phase) break;
             HUDIC_TRY(hudic_check_cancelled(compound->ctx, err));
             compound->scratch = &worker->scratch;

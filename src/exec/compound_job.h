@@ -77,6 +77,8 @@ hudic_status hudic_compound_job_add(hudic_compound_job *compound, hudic_subjob *
 /* Starts the first of at least `passes` passes. Each begins with `first_phase`. */
 void hudic_compound_job_begin_passes(hudic_compound_job *compound, size_t passes,
                                      hudic_phase first_phase);
+/* Starts the next pass, or after hudic_passes_rewind() the same one. */
+void hudic_compound_job_start_pass(hudic_compound_job *compound);
 /* The last phase of a pass. It goes on to the next pass or, after the last, ends the job. */
 hudic_status hudic_compound_job_end_pass(hudic_compound_job *compound, hudic_error *err);
 

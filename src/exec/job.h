@@ -26,13 +26,15 @@ typedef struct hudic_worker {
 
 typedef struct hudic_job hudic_job;
 
+typedef hudic_status (*hudic_step)(hudic_job *job, hudic_worker *worker, void **local_state,
+                                   size_t item, hudic_error *err);
+
 /* Consecutive items form a task range, and are stepped in order, one at a time. They share
  * `*local_state`, which starts as NULL and may keep, say, the current page of each column. An idle
  * thread splits a range, and takes the second half with a new local state. */
 typedef struct {
     size_t items;
-    hudic_status (*step)(hudic_job *job, hudic_worker *worker, void **local_state, size_t item,
-                         hudic_error *err);
+    hudic_step step;
     void (*close_local_state)(void *local_state);
     size_t local_state_bytes; /* about what one task range holds */
     /* Among the first `grouped_items`, a range is split only at multiples of `group_size`, because

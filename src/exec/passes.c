@@ -132,6 +132,14 @@ void hudic_passes_mark_keys(const hudic_passes *passes, const hudic_column *keys
         marks[row] &= has_key(passes, hudic_column_bytes(keys, row));
 }
 
+void hudic_passes_mark_keys_to_come(const hudic_passes *passes, const hudic_column *keys,
+                                    uint8_t *marks) {
+    if (!passes->first && !passes->tail && passes->gap_first == passes->gap_end) return;
+    for (size_t row = 0; row < keys->length; row++)
+        marks[row] &=
+            hudic_passes_will_cover(passes, bucket_of_key(passes, hudic_column_bytes(keys, row)));
+}
+
 void hudic_passes_mark_row_numbers(const hudic_passes *passes, const uint64_t *numbers,
                                    size_t count, uint64_t total, uint8_t *marks) {
     uint64_t first, end;

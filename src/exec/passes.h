@@ -100,6 +100,10 @@ void hudic_passes_mark_keys(const hudic_passes *passes, const hudic_column *keys
 void hudic_passes_mark_row_numbers(const hudic_passes *passes, const uint64_t *numbers,
                                    size_t count, uint64_t total, uint8_t *marks);
 
+/* Sets to 0 the marks of the keys that neither the current pass nor a later one has. */
+void hudic_passes_mark_keys_to_come(const hudic_passes *passes, const hudic_column *keys,
+                                    uint8_t *marks);
+
 /* Keeps the keys of the current pass, and the same rows of `batch` unless it is NULL. */
 hudic_status hudic_passes_keep_keys(hudic_context *ctx, const hudic_passes *passes,
                                     hudic_column *keys, hudic_column *batch, hudic_error *err);

@@ -13,14 +13,15 @@ static size_t size_of(const hudic_listed_batch *item) {
            (item->batch.field->child_count + 1) * BYTES_PER_COLUMN;
 }
 
+void hudic_listed_batch_move_to(hudic_listed_batch *item, hudic_spill_file *file) {
+    hudic_spill_extent extent;
+    if (hudic_spill_file_write(file, &item->batch, &extent, NULL) != HUDIC_OK) return;
+    hudic_column_release(&item->batch);
+    item->extent = extent;
+}
+
 void hudic_batch_list_add(hudic_context *ctx, hudic_batch_list *list, hudic_listed_batch *item,
                           size_t max_bytes) {
-    hudic_spill_extent extent;
-    if (list->file && !list->is_dropped &&
-        hudic_spill_file_write(list->file, &item->batch, &extent, NULL) == HUDIC_OK) {
-        hudic_column_release(&item->batch);
-        item->extent = extent;
-    }
     size_t size = size_of(item);
     if (!list->is_dropped && list->bytes + size <= max_bytes &&
         HUDIC_RESERVE(ctx, list->items, list->count + 1)) {

@@ -1,6 +1,5 @@
 /* A list of batches that a later phase of the change feed needs. If it outgrows its limit, all its
- * batches are dropped, and that phase reads the files again. A list that has a file writes its
- * batches there instead, and drops them only if that fails. For one thread at a time. */
+ * batches are dropped, and that phase reads the files again. For one thread at a time. */
 #ifndef HUDIC_CHANGES_FEED_BATCH_LIST_H
 #define HUDIC_CHANGES_FEED_BATCH_LIST_H
 
@@ -12,12 +11,14 @@ typedef struct {
     hudic_spill_extent extent; /* unless it is empty, the batch is there, and `batch` is zeroed */
 } hudic_listed_batch;
 
+/* If that fails, the batch stays in memory. */
+void hudic_listed_batch_move_to(hudic_listed_batch *item, hudic_spill_file *file);
+
 /* A zeroed list is empty, and has dropped nothing. */
 typedef struct {
     hudic_listed_batch *items;
     size_t count, bytes;
     bool is_dropped;
-    hudic_spill_file *file; /* borrowed; may be NULL */
 } hudic_batch_list;
 
 /* Takes `item` and zeroes it, whether or not it is kept. */

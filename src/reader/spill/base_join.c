@@ -139,7 +139,7 @@ static hudic_status spill_base_batch(const key_writer *own, hudic_row_cursor *ba
         !hudic_slice_is_part(source->slice->read.slice))
         status = hudic_pushdown_rows(base, scratch, 1, first, rows, &count, err);
     if (status == HUDIC_OK) {
-        hudic_key_filter_add(&own->join->filter, &keyed.keys);
+        hudic_key_filter_add(&own->join->filter, &keyed.keys, NULL);
         status = spill_keys(own, &keyed, rows, count, err);
     }
     hudic_keyed_batch_release(&keyed);
