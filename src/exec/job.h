@@ -38,14 +38,21 @@ typedef struct {
     void (*close_local_state)(void *local_state);
     size_t local_state_bytes; /* about what one task range holds */
     /* Among the first `grouped_items`, a range is split only at multiples of `group_size`, because
-     * the items of a group share pages. */
-    size_t grouped_items, group_size;
+     * the items of a group share pages. With those, a range holds `grouped_state_bytes`, if more.
+     */
+    size_t grouped_items, group_size, grouped_state_bytes;
     /* Optional. Called for each item after its step, in order and never two at once. Each item is
      * then a task range of its own, and steps run only a few items ahead. */
     hudic_status (*finish_in_order)(hudic_job *job, size_t item, hudic_error *err);
     bool emits;          /* set by a job whose batches have an order: that of the items */
     bool shows_progress; /* it is the job's last, and its items count as the job's progress */
 } hudic_stage;
+
+/* About what a task range holds from `item` on. */
+static inline size_t hudic_stage_state_bytes(const hudic_stage *stage, size_t item) {
+    return HUDIC_MAX(stage->local_state_bytes,
+                     item < stage->grouped_items ? stage->grouped_state_bytes : 0);
+}
 
 struct hudic_job {
     /* Called at the start, and after each stage. `*next` is zeroed, and leaving it

@@ -31,19 +31,26 @@ void hudic_work_queue_release(hudic_work_queue *queue) {
     hudic_free(queue->active_jobs);
 }
 
-static hudic_task take_step(hudic_task_range *range) {
+static size_t state_bytes(const hudic_active_job *active, size_t item) {
+    return HUDIC_MIN(hudic_stage_state_bytes(&active->stage, item),
+                     SIZE_MAX >> 16); /* so sums cannot wrap */
+}
+
+static hudic_task take_step(hudic_work_queue *queue, hudic_task_range *range) {
     HUDIC_DCHECK(range->state == HUDIC_TASK_RANGE_IDLE && range->next < range->end);
     HUDIC_DCHECK(range->active->state == HUDIC_JOB_IN_STAGE &&
                  range->end <= range->active->assigned);
     range->state = HUDIC_TASK_RANGE_BUSY;
+    queue->local_state_bytes -= range->local_state_bytes;
+    range->local_state_bytes = state_bytes(range->active, range->next);
+    queue->local_state_bytes += range->local_state_bytes;
     return (hudic_task){HUDIC_TASK_STEP, range->active, range, range->next++};
 }
 
-/* NULL if all ranges are in use, or if there is no memory for one more. */
+/* NULL if all ranges are in use, or if there is no memory for one more. Take its first step. */
 static hudic_task_range *open_range(hudic_work_queue *queue, hudic_active_job *active, size_t first,
                                     size_t end) {
-    size_t bytes =
-        HUDIC_MIN(active->stage.local_state_bytes, SIZE_MAX >> 16); /* so sums cannot wrap */
+    size_t bytes = state_bytes(active, first);
     if (queue->local_state_bytes && queue->local_state_bytes + bytes > queue->max_local_state_bytes)
         return NULL;
     for (hudic_task_range *range = queue->ranges; range < queue->ranges + queue->range_count;
@@ -51,9 +58,7 @@ static hudic_task_range *open_range(hudic_work_queue *queue, hudic_active_job *a
         if (range->active) continue;
         *range = (hudic_task_range){
             .active = active, .sibling = active->ranges, .next = first, .end = end};
-        active->stage.local_state_bytes = bytes;
         active->ranges = range;
-        queue->local_state_bytes += bytes;
         return range;
     }
     return NULL;
@@ -61,8 +66,8 @@ static hudic_task_range *open_range(hudic_work_queue *queue, hudic_active_job *a
 
 void hudic_work_queue_end_range(hudic_work_queue *queue, hudic_task_range *range) {
     HUDIC_DCHECK(range->next == range->end && !range->local_state && range->active->ranges);
-    HUDIC_DCHECK(queue->local_state_bytes >= range->active->stage.local_state_bytes);
-    queue->local_state_bytes -= range->active->stage.local_state_bytes;
+    HUDIC_DCHECK(queue->local_state_bytes >= range->local_state_bytes);
+    queue->local_state_bytes -= range->local_state_bytes;
     hudic_task_range **link = &range->active->ranges;
     while (*link != range)
         link = &(*link)->sibling;
@@ -70,9 +75,9 @@ void hudic_work_queue_end_range(hudic_work_queue *queue, hudic_task_range *range
     *range = (hudic_task_range){0};
 }
 
-static hudic_task take_from_ranges(hudic_active_job *active) {
+static hudic_task take_from_ranges(hudic_work_queue *queue, hudic_active_job *active) {
     for (hudic_task_range *range = active->ranges; range; range = range->sibling) {
-        if (range->state == HUDIC_TASK_RANGE_IDLE) return take_step(range);
+        if (range->state == HUDIC_TASK_RANGE_IDLE) return take_step(queue, range);
         if (range->state == HUDIC_TASK_RANGE_AWAITS_FINISH && range->end - 1 == active->finished &&
             !active->is_finishing) {
             active->is_finishing = true;
@@ -89,13 +94,13 @@ static hudic_task take_from(hudic_work_queue *queue, hudic_active_job *active) {
         active->state = HUDIC_JOB_ADVANCING;
         return (hudic_task){HUDIC_TASK_ADVANCE, active, NULL, 0};
     }
-    hudic_task task = take_from_ranges(active);
+    hudic_task task = take_from_ranges(queue, active);
     if (task.kind || active->assigned == active->stage.items) return task;
     size_t end = active->stage.finish_in_order ? active->assigned + 1 : active->stage.items;
     hudic_task_range *range = open_range(queue, active, active->assigned, end);
     if (!range) return NO_TASK;
     active->assigned = end;
-    return take_step(range);
+    return take_step(queue, range);
 }
 
 bool hudic_work_queue_hold(hudic_work_queue *queue, hudic_active_job *active, size_t bytes) {
@@ -153,18 +158,22 @@ static hudic_task split_longest_range(hudic_work_queue *queue) {
         max_spare = spare;
         longest = range;
     }
-    hudic_task_range *range =
-        longest ? open_range(queue, longest->active, longest->end - max_spare, longest->end) : NULL;
+    if (!longest) return NO_TASK;
+    size_t first = longest->end - max_spare, ungrouped = longest->active->stage.grouped_items;
+    hudic_task_range *range = open_range(queue, longest->active, first, longest->end);
+    /* There may still be memory for the items that share no pages. */
+    if (!range && first < ungrouped && ungrouped < longest->end)
+        range = open_range(queue, longest->active, ungrouped, longest->end);
     if (!range) return NO_TASK;
-    longest->end -= max_spare;
-    return take_step(range);
+    longest->end = range->next;
+    return take_step(queue, range);
 }
 
 /* Open jobs come before new ones, which take memory. Splitting a range comes last, since both
  * halves may have to decompress the pages at the split. */
 hudic_task hudic_work_queue_take(hudic_work_queue *queue, hudic_task last) {
     if (last.range && last.range->active && last.range->state == HUDIC_TASK_RANGE_IDLE)
-        return take_step(last.range);
+        return take_step(queue, last.range);
     hudic_task task = last.active ? take_from(queue, last.active) : NO_TASK;
     for (size_t i = 0; !task.kind && i < queue->active_job_count; i++)
         task = take_from(queue, &queue->active_jobs[i]);

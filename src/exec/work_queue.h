@@ -44,6 +44,7 @@ typedef struct hudic_task_range {
     struct hudic_task_range *sibling;
     size_t next, end;
     void *local_state;
+    size_t local_state_bytes;
     uint64_t rows_emitted; /* by the failed steps of its next item */
     enum { HUDIC_TASK_RANGE_IDLE, HUDIC_TASK_RANGE_BUSY, HUDIC_TASK_RANGE_AWAITS_FINISH } state;
 } hudic_task_range;

@@ -69,7 +69,7 @@ hudic_stage hudic_buffered_input_stage(const hudic_buffered_input *buffered) {
     const hudic_open_slice *slice = buffered->pass->slice;
     hudic_stage stage = hudic_base_stage(slice, buffered->item_rows, slice->reader->merge_mask);
     stage.items = buffered->item_count;
-    stage.local_state_bytes = HUDIC_MAX(stage.local_state_bytes, slice->reader->batch_bytes);
+    stage.local_state_bytes = slice->reader->batch_bytes;
     return stage;
 }
 

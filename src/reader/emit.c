@@ -380,10 +380,8 @@ hudic_stage hudic_emitter_stage(const hudic_emitter *emitter) {
     size_t step = log_only_batch_rows(emitter);
     size_t log_only_count = emitter->result ? emitter->result->log_only_count : 0;
     stage.items += emitter->log_item_count + (log_only_count + step - 1) / step;
-    if (emitter->log_item_count)
-        stage.local_state_bytes =
-            HUDIC_MAX(stage.local_state_bytes,
-                      HUDIC_MIN(emitter->slice->record_count * 1024, 2 * reader->batch_bytes));
+    stage.local_state_bytes =
+        HUDIC_MIN(emitter->slice->record_count * 1024, 2 * reader->batch_bytes);
     return stage;
 }
 
@@ -393,6 +391,7 @@ hudic_status hudic_emitter_emit(hudic_emitter *emitter, hudic_worker *worker, vo
     item -= emitter->base_items;
     if (item < emitter->log_item_count)
         return emit_whole_records(emitter, worker, local_state, &emitter->log_items[item], err);
+    if (*local_state) hudic_row_cursor_release(*local_state); /* the stage no longer counts it */
     size_t step = log_only_batch_rows(emitter), first = (item - emitter->log_item_count) * step;
     row_list list = {.merged_rows = emitter->result->log_only_rows + first,
                      .count = HUDIC_MIN(step, emitter->result->log_only_count - first)};

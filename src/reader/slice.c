@@ -266,7 +266,7 @@ hudic_stage hudic_base_stage(const hudic_open_slice *slice, size_t rows, const u
     if (!stage.items) return stage;
     size_t row_bytes = hudic_row_source_row_bytes(&slice->base, mask);
     size_t cursor_bytes = hudic_row_cursor_bytes(&slice->base, mask);
-    stage.local_state_bytes = cursor_bytes + row_bytes * HUDIC_MIN(rows, slice->base_rows);
+    stage.grouped_state_bytes = cursor_bytes + row_bytes * HUDIC_MIN(rows, slice->base_rows);
     /* Where rows are large, pages end by size and long before their row limit. */
     size_t page_rows = HUDIC_MIN(HUDIC_PAGE_ROWS, 4 * cursor_bytes / row_bytes);
     stage.grouped_items = stage.items;

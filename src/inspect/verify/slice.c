@@ -197,7 +197,7 @@ static hudic_status start_reader(check_job *job, hudic_worker *worker, hudic_sta
     *next = hudic_base_stage(&job->slice, job->item_rows, reader->filter_output_mask);
     job->base_items = next->items;
     next->items += job->slice.block_count;
-    next->local_state_bytes = HUDIC_MAX(next->local_state_bytes, reader->batch_bytes);
+    next->local_state_bytes = reader->batch_bytes;
     next->step = read_step;
     next->shows_progress = true;
     return HUDIC_OK;

@@ -152,7 +152,7 @@ static hudic_status start_encoding(rewrite_job *job, hudic_stage *next, hudic_er
     *next = (hudic_stage){.items = count,
                           .step = encode_step,
                           .finish_in_order = write_unit,
-                          .local_state_bytes = stage->local_state_bytes,
+                          .local_state_bytes = hudic_stage_state_bytes(stage, 0),
                           .shows_progress = stage->shows_progress};
     return HUDIC_OK;
 }

@@ -162,6 +162,14 @@ static void test_where_the_work_queue_splits_a_stage(void **state) {
         {"between groups", {.items = 90, .grouped_items = 90, .group_size = 30}, 3, {0, 30, 60}},
         {"not within a group", {.items = 9, .grouped_items = 9, .group_size = 9}, 1, {0}},
         {"while the local states fit", {.items = 100, .local_state_bytes = MIB / 8}, 2, {0, 50}},
+        {"after the groups, if only one of those fits",
+         {.items = 100,
+          .grouped_items = 80,
+          .group_size = 10,
+          .grouped_state_bytes = MIB / 6,
+          .local_state_bytes = MIB / 16},
+         2,
+         {0, 80}},
         {"one range always fits", {.items = 100, .local_state_bytes = 2 * MIB}, 1, {0}},
     };
     hudic_context *ctx = hudic_context_create(NULL, MIB);
