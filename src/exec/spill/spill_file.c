@@ -1,14 +1,18 @@
 /* A batch is stored as its row count, the end of each column within it, and the columns. A column
- * is its length, whether it has nulls, its buffers as they are in memory, and its children. Only
+ * is its length, its encoding, its buffers as they are in memory, and its children. Text that is
+ * the same in all rows, as several meta columns are, is instead stored once after its size. Only
  * this process can reach the file, so what is read is trusted. */
 #include "exec/spill/spill_file.h"
 
 #include <errno.h>
 
+#include "column/constant.h"
 #include "platform/temporary_file.h"
 #include "platform/thread.h"
 
 #define SMALL_BATCH ((uint64_t)32 << 10) /* read whole, since that is as quick as a part of it */
+
+enum { PLAIN, PLAIN_WITH_NULLS, CONSTANT };
 
 struct hudic_spill_file {
     hudic_context *ctx;
@@ -61,7 +65,11 @@ static hudic_status check_call(hudic_spill_file *file, int code, hudic_error *er
 
 static void put_column(const hudic_column *column, hudic_buffer *out) {
     size_t length = column->length;
-    uint32_t header[2] = {(uint32_t)length, column->valid != NULL};
+    uint32_t header[2] = {(uint32_t)length, column->valid ? PLAIN_WITH_NULLS : PLAIN};
+    if (!column->valid && hudic_column_is_constant(column, 0)) {
+        header[1] = CONSTANT;
+        length = 1;
+    }
     hudic_buffer_append(out, header, sizeof header);
     if (!length) return;
     if (column->valid) hudic_buffer_append(out, column->valid, length);
@@ -135,13 +143,23 @@ static hudic_status take_extents(hudic_context *ctx, const uint8_t **in, size_t 
     return HUDIC_OK;
 }
 
+static hudic_status take_constant(hudic_context *ctx, const uint8_t **in, size_t rows,
+                                  hudic_column *column, hudic_error *err) {
+    size_t size = hudic_load_le32(take(in, sizeof(int32_t)));
+    size_t start = (size_t)column->offsets[column->length];
+    HUDIC_TRY(hudic_column_reserve_bytes(ctx, column, start + rows * size, err));
+    hudic_column_repeat(column, (hudic_bytes){take(in, size), size}, rows);
+    return HUDIC_OK;
+}
+
 static hudic_status take_column(hudic_context *ctx, const uint8_t **in, hudic_column *column,
                                 hudic_error *err) {
     size_t rows = hudic_load_le32(take(in, 4)), width = hudic_type_width(column->field->type);
-    bool has_nulls = hudic_load_le32(take(in, 4));
+    uint32_t encoding = hudic_load_le32(take(in, 4));
     HUDIC_TRY(hudic_column_reserve(ctx, column, rows, err));
     if (!rows) return HUDIC_OK;
-    if (has_nulls) {
+    if (encoding == CONSTANT) return take_constant(ctx, in, rows, column, err);
+    if (encoding == PLAIN_WITH_NULLS) {
         HUDIC_TRY(hudic_column_allow_nulls(ctx, column, rows, err));
         memcpy(column->valid + column->length, take(in, rows), rows);
     }

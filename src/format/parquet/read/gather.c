@@ -1,5 +1,6 @@
 #include "format/parquet/read/gather.h"
 
+#include "column/constant.h"
 #include "platform/compiler.h"
 
 /* Loops that are written once, and compiled for each constant width that they are called with. */
@@ -201,30 +202,16 @@ hudic_status hudic_pq_gather_rows(const hudic_column *from, const uint32_t *indi
     return HUDIC_OK;
 }
 
-/* Each copy doubles what there is. */
-static void fill(hudic_bytes value, size_t count, uint8_t *to) {
-    if (!value.size) return;
-    memcpy(to, value.data, value.size);
-    for (size_t done = value.size, total = value.size * count; done < total; done *= 2)
-        memcpy(to + done, to, HUDIC_MIN(done, total - done));
-}
-
 hudic_status hudic_pq_repeat_row(const hudic_column *from, uint32_t row, size_t count,
                                  const hudic_pq_sink *sink) {
     hudic_column *column = sink->column;
     size_t width = hudic_type_width(from->field->type);
-    if (width) {
-        hudic_bytes value = {from->values + row * width, width};
-        fill(value, count, column->values + column->length * width);
-    } else {
-        hudic_bytes value = hudic_column_bytes(from, row);
-        int32_t *offsets = column->offsets + column->length, end = offsets[0];
-        HUDIC_TRY(reserve_text(sink, (size_t)end, value.size * count, count));
-        fill(value, count, column->values + end);
-        for (size_t i = 1; i <= count; i++)
-            offsets[i] = end += (int32_t)value.size;
-    }
-    column->length += count;
+    hudic_bytes value =
+        width ? (hudic_bytes){from->values + row * width, width} : hudic_column_bytes(from, row);
+    if (!width)
+        HUDIC_TRY(
+            reserve_text(sink, (size_t)column->offsets[column->length], value.size * count, count));
+    hudic_column_repeat(column, value, count);
     return HUDIC_OK;
 }
 

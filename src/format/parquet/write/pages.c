@@ -2,6 +2,8 @@
 
 #include <libdeflate.h>
 
+#include "column/constant.h"
+
 #define REMEMBERED_PAGES 4
 
 /* Fields of PageHeader, and of the two headers within it. */
@@ -130,7 +132,7 @@ static hudic_status encode_page(encoder *job, const hudic_column *column,
                                 hudic_error *err) {
     hudic_buffer *out = job->encoded_batch;
     hudic_pq_write_page page = {.value_count = levels->count};
-    bool is_constant = hudic_pq_write_is_constant(&job->schema->leaves[job->leaf], values);
+    bool is_constant = hudic_column_is_constant(values, job->schema->leaves[job->leaf].width);
     if (!HUDIC_RESERVE(out->ctx, job->indices, values->length))
         return hudic_no_memory(out->ctx, err);
     HUDIC_TRY(hudic_pq_write_dictionary_encode(&job->leaves[job->leaf].dictionary, values,

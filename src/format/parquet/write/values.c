@@ -168,19 +168,6 @@ hudic_status hudic_pq_write_values_gather(hudic_context *ctx, const hudic_pq_wri
     return status;
 }
 
-bool hudic_pq_write_is_constant(const hudic_pq_write_leaf *leaf, const hudic_column *values) {
-    size_t count = values->length;
-    if (!count || (!leaf->width && !values->offsets)) return false;
-    size_t size = leaf->width ? leaf->width : (size_t)values->offsets[1];
-    if (!leaf->width && (size_t)values->offsets[count] != size * count) return false;
-    if (size && memcmp(values->values, values->values + size, size * (count - 1)) != 0)
-        return false;
-    uint32_t uneven = 0;
-    for (size_t row = 1; !leaf->width && row < count; row++)
-        uneven |= (uint32_t)(values->offsets[row + 1] - values->offsets[row]) ^ (uint32_t)size;
-    return !uneven;
-}
-
 /* ---- The plain encoding ---- */
 
 size_t hudic_pq_write_plain_size(const hudic_pq_write_leaf *leaf, const hudic_column *values) {

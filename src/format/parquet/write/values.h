@@ -16,9 +16,6 @@ hudic_status hudic_pq_write_values_gather(hudic_context *ctx, const hudic_pq_wri
                                           const hudic_pq_write_levels *levels, hudic_column *out,
                                           hudic_error *err);
 
-/* Whether there are values, and all are the same. */
-bool hudic_pq_write_is_constant(const hudic_pq_write_leaf *leaf, const hudic_column *values);
-
 size_t hudic_pq_write_plain_size(const hudic_pq_write_leaf *leaf, const hudic_column *values);
 void hudic_pq_write_append_plain(hudic_buffer *page, const hudic_pq_write_leaf *leaf,
                                  const hudic_column *values);
