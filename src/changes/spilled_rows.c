@@ -33,26 +33,25 @@ void hudic_spilled_rows_close(hudic_spilled_rows *rows) {
     *rows = (hudic_spilled_rows){0};
 }
 
-/* `kept` has room for a number for each row. */
+/* `kept` has room for a byte for each row. */
 static hudic_status make_batch(const hudic_spilled_rows *rows, const hudic_passes *passes,
                                const hudic_column *batch, const hudic_column *keys,
-                               const uint8_t *marks, uint32_t tag, uint32_t *kept,
+                               const uint8_t *marks, uint32_t tag, uint8_t *kept,
                                hudic_spill_batch *out, hudic_error *err) {
     hudic_context *ctx = rows->partitions.config.ctx;
-    size_t columns = rows->schema.child_count - 1, count = 0;
+    size_t columns = rows->schema.child_count - 1;
     HUDIC_TRY(hudic_spill_batch_init(ctx, &rows->schema, columns, batch->length, out, err));
     hudic_passes_key_buckets(passes, keys, out->groups);
     for (size_t row = 0; row < batch->length; row++) {
         uint32_t bucket = out->groups[row];
-        kept[count] = (uint32_t)row;
-        out->groups[count] = hudic_partition_of_bucket(&rows->partitions, bucket);
-        count += (!marks || marks[row]) && hudic_passes_will_cover(passes, bucket);
+        out->groups[row] = hudic_partition_of_bucket(&rows->partitions, bucket);
+        kept[row] = (!marks || marks[row]) && hudic_passes_will_cover(passes, bucket);
     }
     for (size_t i = 0; i < columns; i++)
         HUDIC_TRY(hudic_column_share(ctx, &batch->children[i], &out->batch.children[i], err));
     for (size_t row = 0; row < batch->length; row++)
         ((uint32_t *)out->batch.children[columns].values)[row] = tag;
-    return count < batch->length ? hudic_batch_keep(ctx, &out->batch, kept, count, err) : HUDIC_OK;
+    return hudic_partitions_sort(&rows->partitions, out, kept, err);
 }
 
 hudic_status hudic_spilled_rows_add(hudic_spilled_rows *rows, const hudic_passes *passes,
@@ -60,7 +59,7 @@ hudic_status hudic_spilled_rows_add(hudic_spilled_rows *rows, const hudic_passes
                                     const uint8_t *marks, size_t tag, hudic_error *err) {
     hudic_context *ctx = rows->partitions.config.ctx;
     hudic_spill_batch out = {0};
-    uint32_t *kept = hudic_alloc(ctx, batch->length, sizeof *kept);
+    uint8_t *kept = hudic_alloc(ctx, batch->length, sizeof *kept);
     hudic_status status =
         kept ? make_batch(rows, passes, batch, keys, marks, (uint32_t)tag, kept, &out, err)
              : hudic_no_memory(ctx, err);

@@ -405,16 +405,16 @@ static void close_job(hudic_job *self) {
 /* A partition without old rows needs no comparison, and leaves all its work to the second job. */
 static void choose_start(hudic_feed_job *job, bool is_second) {
     bool has_older = false;
-    uint64_t work = 0;
     for (const hudic_slice_pair *pair = job->partition->pairs;
          pair < job->partition->pairs + job->partition->pair_count; pair++) {
         has_older |= pair->older != NULL;
         job->has_newer |= pair->newer != NULL;
-        work += pair->older && !pair->is_unwritten ? hudic_slice_bytes(pair->older) : 0;
-        work += pair->newer ? hudic_slice_bytes(pair->newer) : 0;
+        job->old_stored_bytes +=
+            pair->older && !pair->is_unwritten ? hudic_slice_bytes(pair->older) : 0;
+        job->stored_bytes += pair->newer ? hudic_slice_bytes(pair->newer) : 0;
     }
-    job->stored_bytes = work;
-    job->compound.job.work = has_older != is_second ? work : 0;
+    job->stored_bytes += job->old_stored_bytes;
+    job->compound.job.work = has_older != is_second ? job->stored_bytes : 0;
     if (is_second)
         job->kind =
             job->deferred->needs_comparison ? HUDIC_INSERTS_BY_COMPARING : HUDIC_INSERTS_NEW_KEYS;

@@ -127,6 +127,18 @@ static bool is_in_set(const hudic_feed_job *job, hudic_spilled_set set, hudic_gr
            (extent == HUDIC_LOG_KEYS && hudic_feed_has_extent(job, HUDIC_ALL_ROWS));
 }
 
+static bool diff_has_new_keys(const hudic_feed_job *job) {
+    return job->kind != HUDIC_INSERTS_NEW_KEYS && hudic_feed_may_hide_new_keys(job);
+}
+
+/* The stored bytes are all that is known of the rows' number and size. */
+static size_t count_partitions(const hudic_feed_job *job) {
+    size_t room = job->feed->context.job_bytes;
+    uint64_t diff_bytes = diff_has_new_keys(job) ? job->stored_bytes : job->old_stored_bytes;
+    return hudic_partitions_count_for(job->stored_bytes, diff_bytes / 2, room,
+                                      hudic_memory_budget_for_spilling(room));
+}
+
 static hudic_status spill_set(hudic_feed_job *job, hudic_spilled_set set, hudic_error *err) {
     const hudic_feed *feed = job->feed;
     const hudic_keyed_reader *readers[] = {[HUDIC_OLD_ROWS] = hudic_feed_reader_of_old_rows(job),
@@ -134,6 +146,7 @@ static hudic_status spill_set(hudic_feed_job *job, hudic_spilled_set set, hudic_
                                            [HUDIC_NEW_ROWS] = job->kind == HUDIC_INSERTS_NEW_KEYS
                                                                   ? &feed->output_reader
                                                                   : &feed->compare_reader};
+    if (set == HUDIC_OLD_ROWS) job->spill.partition_count = count_partitions(job);
     job->spill.set = set;
     job->reader = readers[set];
     HUDIC_TRY(hudic_spilled_rows_open(job->reader, job->spill.partition_count,
@@ -152,7 +165,7 @@ static hudic_status end_spilling(hudic_feed_job *job, hudic_error *err) {
     if (!spill->costs) return hudic_no_memory(job->compound.ctx, err);
     hudic_partitions_add_costs(&spill->sets[HUDIC_OLD_ROWS].partitions, DIFF_ENTRY_BYTES, 0,
                                spill->costs);
-    if (job->kind != HUDIC_INSERTS_NEW_KEYS && hudic_feed_may_hide_new_keys(job))
+    if (diff_has_new_keys(job))
         hudic_partitions_add_costs(&spill->sets[HUDIC_NEW_ROWS].partitions, DIFF_ENTRY_BYTES / 2, 0,
                                    spill->costs);
     hudic_passes_follow(&job->compound.passes,
@@ -200,15 +213,12 @@ static hudic_status collect_group(hudic_job *self, hudic_worker *worker, void **
         &job->spill, hudic_feed_collect(job, item, &worker->scratch, take_log_keys, err));
 }
 
-/* The stored bytes are all that is known of the rows' number and size. */
 hudic_status hudic_feed_spill_start(hudic_feed_job *job, hudic_error *err) {
     hudic_compound_job *compound = &job->compound;
     hudic_feed_spill *spill = &job->spill;
-    size_t room = job->feed->context.job_bytes, memory = hudic_memory_budget_for_spilling(room);
+    size_t memory = hudic_memory_budget_for_spilling(job->feed->context.job_bytes);
     uint64_t max_keys = job->stored_bytes / 64 + MIN_FILTER_KEYS;
     spill->state = HUDIC_SPILLING;
-    spill->partition_count =
-        hudic_partitions_count_for(job->stored_bytes, job->stored_bytes / 2, room, memory);
     job->inserts.is_dropped = job->deferred->rows.is_dropped;
     hudic_passes_rewind(&compound->passes);
     compound->next_phase = go_on_spilling;

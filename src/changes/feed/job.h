@@ -53,8 +53,8 @@ typedef struct {
     hudic_deferred_inserts *deferred;
     enum { HUDIC_COMPARES, HUDIC_INSERTS_NEW_KEYS, HUDIC_INSERTS_BY_COMPARING } kind;
     bool has_newer;
-    uint64_t stored_bytes;     /* of its slices */
-    hudic_read_cache **caches; /* for each file group; most are NULL */
+    uint64_t stored_bytes, old_stored_bytes; /* of its slices, and of the older ones among them */
+    hudic_read_cache **caches;               /* for each file group; most are NULL */
     hudic_feed_spill spill;
 
     /* The state of the current pass. */

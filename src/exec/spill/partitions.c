@@ -41,34 +41,52 @@ void hudic_partitions_close(hudic_partitions *partitions) {
     *partitions = (hudic_partitions){0};
 }
 
-/* Spilling gathers each partition from all the batches that are held, which do not fit in the
- * processor's cache. It then reads runs of rows, and not one value of each cache line. */
-static hudic_status sort_by_partition(const hudic_partitions_config *config,
-                                      hudic_spill_batch *rows, hudic_error *err) {
+/* `ends` is zeroed, and has room for the rows after an entry for each partition and one more. */
+static hudic_status sort_rows(const hudic_partitions_config *config, hudic_spill_batch *rows,
+                              const uint8_t *marks, uint32_t *ends, hudic_error *err) {
     size_t length = rows->batch.length;
-    if (config->count < MIN_SORTED_PARTITIONS || length < 2 * config->count) return HUDIC_OK;
-    uint32_t *ends = hudic_calloc(config->ctx, config->count + 1 + length, sizeof *ends);
-    if (!ends) return hudic_no_memory(config->ctx, err);
     uint32_t *order = ends + config->count + 1;
     for (size_t row = 0; row < length; row++)
-        ends[rows->groups[row] + 1]++;
+        ends[rows->groups[row] + 1] += !marks || marks[row];
     for (size_t i = 0; i < config->count; i++)
         ends[i + 1] += ends[i];
     for (uint32_t row = 0; row < length; row++)
-        order[ends[rows->groups[row]]++] = row;
-    for (uint32_t partition = 0, row = 0; row < length; partition++)
+        if (!marks || marks[row]) order[ends[rows->groups[row]]++] = row;
+    for (uint32_t partition = 0, row = 0; partition < config->count; partition++)
         for (; row < ends[partition]; row++)
             rows->groups[row] = partition;
-    hudic_status status = hudic_batch_keep(config->ctx, &rows->batch, order, length, err);
+    return hudic_batch_keep(config->ctx, &rows->batch, order, ends[config->count], err);
+}
+
+hudic_status hudic_partitions_sort(const hudic_partitions *partitions, hudic_spill_batch *rows,
+                                   const uint8_t *marks, hudic_error *err) {
+    const hudic_partitions_config *config = &partitions->config;
+    uint32_t *ends =
+        hudic_calloc(config->ctx, config->count + 1 + rows->batch.length, sizeof *ends);
+    if (!ends) return hudic_no_memory(config->ctx, err);
+    hudic_status status = sort_rows(config, rows, marks, ends, err);
     hudic_free(ends);
     return status;
+}
+
+/* Spilling gathers each partition from all the batches that are held, which do not fit in the
+ * processor's cache. If they are sorted, it reads runs of rows, and not one value of each cache
+ * line. */
+static bool gains_by_sorting(const hudic_partitions_config *config, const hudic_spill_batch *rows) {
+    size_t length = rows->batch.length;
+    if (config->count < MIN_SORTED_PARTITIONS || length < 2 * config->count) return false;
+    for (size_t row = 1; row < length; row++)
+        if (rows->groups[row] < rows->groups[row - 1]) return true;
+    return false;
 }
 
 hudic_status hudic_partitions_add(hudic_partitions *partitions, size_t writer,
                                   hudic_spill_batch *rows, hudic_error *err) {
     const hudic_partitions_config *config = &partitions->config;
     hudic_spill_buffer *buffer = partitions->buffers[writer];
-    hudic_status status = sort_by_partition(config, rows, err);
+    hudic_status status = gains_by_sorting(config, rows)
+                              ? hudic_partitions_sort(partitions, rows, NULL, err)
+                              : HUDIC_OK;
     if (status == HUDIC_OK) status = hudic_spill_batch_measure(config->ctx, rows, err);
     if (status != HUDIC_OK || !rows->batch.length) {
         hudic_spill_batch_release(rows);

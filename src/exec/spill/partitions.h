@@ -44,6 +44,10 @@ static inline uint32_t hudic_partition_of_bucket(const hudic_partitions *partiti
     return (uint32_t)(bucket * (uint64_t)partitions->config.count >> HUDIC_BUCKET_BITS);
 }
 
+/* Keeps the rows whose `marks`, unless NULL, are 1, and sorts them by partition. That saves a copy
+ * for a caller that must drop rows anyway. For any thread. */
+hudic_status hudic_partitions_sort(const hudic_partitions *partitions, hudic_spill_batch *rows,
+                                   const uint8_t *marks, hudic_error *err);
 /* Takes `rows`, also on failure. Their `groups` are their partitions. */
 hudic_status hudic_partitions_add(hudic_partitions *partitions, size_t writer,
                                   hudic_spill_batch *rows, hudic_error *err);
