@@ -13,6 +13,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,18 +28,20 @@ CREATE = ["--key", "id", "--order-by", "ts", "--buckets", "2"]
 
 
 class Cost(NamedTuple):
+    seconds: float
     cpu_seconds: float
     megabytes_read: float
 
 
 def run(*call: object) -> Cost:
+    start = time.perf_counter()
     with subprocess.Popen([str(each) for each in call], stdout=subprocess.DEVNULL) as process:
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # its counts last until it is reaped
         counts = dict(line.split(": ") for line in Path(f"/proc/{process.pid}/io").read_text().splitlines())
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{call} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, int(counts["rchar"]) / 1e6)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, int(counts["rchar"]) / 1e6)
 
 
 def write_table(command: str, table: Path, keys: int) -> tuple[str, pl.DataFrame]:
@@ -90,7 +93,7 @@ def main() -> int:
     print(f"{'10 times the keys':20}    before      after  ratio  at most")
     short = []
     for name in small:
-        for unit, before, after in zip(("s", "MB read"), small[name], large[name], strict=True):
+        for unit, before, after in zip(("s", "CPU s", "MB read"), small[name], large[name], strict=True):
             print(f"{f'{name}, {unit}':20}{before:10.2f} {after:10.2f}{after / before:7.2f}{GOAL:9}")
             short += [f"{name}, {unit}"] * (after / before > GOAL)
     print(f"short: {'; '.join(short)}" if short else "all at their goals")
