@@ -48,12 +48,6 @@ typedef struct {
     bool shows_progress; /* it is the job's last, and its items count as the job's progress */
 } hudic_stage;
 
-/* About what a task range holds from `item` on. */
-static inline size_t hudic_stage_state_bytes(const hudic_stage *stage, size_t item) {
-    return HUDIC_MAX(stage->local_state_bytes,
-                     item < stage->grouped_items ? stage->grouped_state_bytes : 0);
-}
-
 struct hudic_job {
     /* Called at the start, and after each stage. `*next` is zeroed, and leaving it
      * without a step ends the job. */

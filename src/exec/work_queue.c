@@ -31,8 +31,11 @@ void hudic_work_queue_release(hudic_work_queue *queue) {
     hudic_free(queue->active_jobs);
 }
 
+/* About what a range holds from `item` on. */
 static size_t state_bytes(const hudic_active_job *active, size_t item) {
-    return HUDIC_MIN(hudic_stage_state_bytes(&active->stage, item),
+    const hudic_stage *stage = &active->stage;
+    size_t grouped = item < stage->grouped_items ? stage->grouped_state_bytes : 0;
+    return HUDIC_MIN(HUDIC_MAX(stage->local_state_bytes, grouped),
                      SIZE_MAX >> 16); /* so sums cannot wrap */
 }
 

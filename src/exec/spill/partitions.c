@@ -107,6 +107,14 @@ bool hudic_partitions_lack_room(const hudic_partitions *partitions, hudic_status
     return status == HUDIC_MEMORY_LIMIT || status == HUDIC_TOO_LARGE;
 }
 
+uint64_t hudic_partitions_row_count(const hudic_partitions *partitions) {
+    uint64_t rows = 0;
+    for (size_t writer = 0; writer < partitions->config.writers; writer++)
+        for (size_t i = 0; i < partitions->config.count; i++)
+            rows += hudic_spill_buffer_group(partitions->buffers[writer], i)->rows;
+    return rows;
+}
+
 void hudic_partitions_add_costs(const hudic_partitions *partitions, size_t per_row, size_t per_byte,
                                 uint64_t *costs) {
     for (size_t writer = 0; writer < partitions->config.writers; writer++) {

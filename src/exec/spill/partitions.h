@@ -57,6 +57,7 @@ hudic_status hudic_partitions_flush(hudic_partitions *partitions, size_t writer,
 /* Whether `status` means only that there is no room to spill, in memory or on the disk. */
 bool hudic_partitions_lack_room(const hudic_partitions *partitions, hudic_status status);
 
+uint64_t hudic_partitions_row_count(const hudic_partitions *partitions);
 /* Adds to `costs[i]`, for each partition, so much for each of its rows and bytes. */
 void hudic_partitions_add_costs(const hudic_partitions *partitions, size_t per_row, size_t per_byte,
                                 uint64_t *costs);

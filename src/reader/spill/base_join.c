@@ -180,9 +180,10 @@ static hudic_status spill_log_batch(void *state, hudic_keyed_batch *keyed, hudic
 
 hudic_status hudic_base_join_spill_log_keys(hudic_base_join *join, size_t writer,
                                             hudic_decode_scratch *scratch, hudic_error *err) {
-    return hudic_spill_source_read(join->source, &join->log_keys, writer, scratch,
-                                   join->source->slice->reader->no_columns, spill_log_batch,
-                                   &(key_writer){join, writer}, err);
+    HUDIC_TRY(hudic_spill_source_read(join->source, writer, scratch,
+                                      join->source->slice->reader->no_columns, spill_log_batch,
+                                      &(key_writer){join, writer}, err));
+    return hudic_partitions_flush(&join->log_keys, writer, err);
 }
 
 /* ---- MATCH ---- */

@@ -37,14 +37,14 @@ void hudic_spill_source_init(const hudic_open_slice *slice, hudic_spill_source *
     divide_blocks(out);
 }
 
-hudic_status hudic_spill_source_read(const hudic_spill_source *source, hudic_partitions *target,
-                                     size_t writer, hudic_decode_scratch *scratch,
-                                     const uint8_t *mask, hudic_keyed_batch_consumer take,
-                                     void *state, hudic_error *err) {
+hudic_status hudic_spill_source_read(const hudic_spill_source *source, size_t writer,
+                                     hudic_decode_scratch *scratch, const uint8_t *mask,
+                                     hudic_keyed_batch_consumer take, void *state,
+                                     hudic_error *err) {
     for (size_t i = source->first_blocks[writer]; i < source->first_blocks[writer + 1]; i++)
         HUDIC_TRY(hudic_keyed_batch_read_block(&source->all, &source->slice->blocks[i], scratch,
                                                mask, take, state, err));
-    return hudic_partitions_flush(target, writer, err);
+    return HUDIC_OK;
 }
 
 uint64_t hudic_spill_source_versions(const hudic_spill_source *source) {

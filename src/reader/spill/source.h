@@ -18,11 +18,11 @@ typedef struct {
 
 void hudic_spill_source_init(const hudic_open_slice *slice, hudic_spill_source *out);
 
-/* Gives `take` the batches of a writer's blocks, in order, and flushes what it adds to `target`. */
-hudic_status hudic_spill_source_read(const hudic_spill_source *source, hudic_partitions *target,
-                                     size_t writer, hudic_decode_scratch *scratch,
-                                     const uint8_t *mask, hudic_keyed_batch_consumer take,
-                                     void *state, hudic_error *err);
+/* Gives `take` the batches of a writer's blocks, in order. */
+hudic_status hudic_spill_source_read(const hudic_spill_source *source, size_t writer,
+                                     hudic_decode_scratch *scratch, const uint8_t *mask,
+                                     hudic_keyed_batch_consumer take, void *state,
+                                     hudic_error *err);
 
 /* About how many records and deletes the logs have. */
 uint64_t hudic_spill_source_versions(const hudic_spill_source *source);

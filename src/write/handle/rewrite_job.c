@@ -144,15 +144,18 @@ static void end_stage(rewrite_job *job) {
 static hudic_status start_encoding(rewrite_job *job, hudic_stage *next, hudic_error *err) {
     const hudic_stage *stage = &job->stage;
     job->unit_items = HUDIC_MAX(stage->group_size, 1);
-    size_t count = (stage->grouped_items + job->unit_items - 1) / job->unit_items + stage->items -
-                   stage->grouped_items;
+    size_t groups = (stage->grouped_items + job->unit_items - 1) / job->unit_items;
+    size_t count = groups + stage->items - stage->grouped_items;
     job->units = hudic_calloc(job->ctx, count, sizeof *job->units);
     if (!job->units) return hudic_no_memory(job->ctx, err);
     job->unit_count = count;
     *next = (hudic_stage){.items = count,
                           .step = encode_step,
                           .finish_in_order = write_unit,
-                          .local_state_bytes = hudic_stage_state_bytes(stage, 0),
+                          .local_state_bytes = stage->local_state_bytes,
+                          .grouped_items = groups,
+                          .group_size = 1,
+                          .grouped_state_bytes = stage->grouped_state_bytes,
                           .shows_progress = stage->shows_progress};
     return HUDIC_OK;
 }
