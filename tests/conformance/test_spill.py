@@ -139,6 +139,44 @@ def test_a_disk_that_fills_at_any_stage_changes_no_row(small, command):
         assert got.sort_by("n").equals(expected), size
 
 
+class Noted:
+    """One slice of 2,000 rows without notes. Its log gives them notes of one size, and adds as many keys with another."""
+
+    def __init__(self, path, updated_size, new_size):
+        def rows(numbers, version, size):
+            notes = pa.array([f"{n:0{size}}" for n in numbers])
+            return numbered(numbers, version).append_column("note", notes)
+
+        self.path = path
+        create = ["--key", "id", "--order-by", "ts", "--buckets", "1"]
+        self.since = write(path, rows(range(2000), 1, 1), *create, *NO_SERVICES, mode="insert")["instant"]
+        logged = pa.concat_tables([rows(range(2000), 2, updated_size), rows(range(2000, 4000), 2, new_size)])
+        write(path, logged, *NO_SERVICES)
+        self.rows = logged.to_pydict()
+
+
+def test_changes_spill_an_insert_once(tmp_path):
+    table = Noted(tmp_path / "table", 1, 5000)
+    assert 1 < statistics("changes", table.path, "--since", table.since, *ALWAYS)["bytes_spilled"] / (2000 * 5000) < 1.3
+
+
+def test_inserts_come_once_if_the_disk_fills_after_they_were_spilled(tmp_path):
+    table = Noted(tmp_path / "table", 5000, 1)
+    call = ["changes", table.path, "--since", table.since, "--columns", "n", *ALWAYS]
+    got = read(*call, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20)))
+    expected = [(n, "update" if n < 2000 else "insert") for n in range(4000)]
+    assert sorted(zip(*got.to_pydict().values(), strict=True)) == expected
+
+
+def test_a_compaction_spills_only_the_keys_of_new_records(tmp_path):
+    table = Noted(tmp_path / "table", 1, 5000)
+    with subprocess.Popen([HUDIC, "compact", table.path, *ALWAYS], stdout=subprocess.DEVNULL) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # its counts last until it is reaped
+        counts = dict(line.split(": ") for line in Path(f"/proc/{child.pid}/io").read_text().splitlines())
+    assert int(counts["wchar"]) < 2000 * 5000 / 4  # the notes compress well in the new base file
+    assert scan(table.path, "--read-optimized", "--no-meta").sort_by("n").to_pydict() == table.rows
+
+
 @pytest.mark.parametrize("way", [NEVER, ALWAYS], ids=["passes", "spilled"])
 @pytest.mark.parametrize("merger", ["hash", "record_batch"])
 @pytest.mark.parametrize("by_position", [False, True])
