@@ -18,6 +18,9 @@ HUDIC_CACHE ?= $(HOME)/.cache/hudic
 DUCKDB_VERSION ?= 2.0.1
 DUCKDB_HEADERS ?= build/duckdb/include/$(DUCKDB_VERSION)
 
+# The packages are installed without bytecode. Unless the first import may keep it, each process compiles them again.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := build/venv/bin
 PYTEST := $(BIN)/python -m pytest -q -n $(JOBS)
 CTEST := ctest -j $(JOBS) --output-on-failure --no-tests=error --timeout 600
