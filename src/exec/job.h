@@ -38,7 +38,8 @@ typedef struct {
     void (*close_local_state)(void *local_state);
     size_t local_state_bytes; /* about what one task range holds */
     /* Among the first `grouped_items`, a range is split only at multiples of `group_size`, because
-     * the items of a group share pages. With those, a range holds `grouped_state_bytes`, if more.
+     * the items of a group share pages. While it is on one of those items, a range holds the larger
+     * of `grouped_state_bytes` and `local_state_bytes`. A step past them must free the difference.
      */
     size_t grouped_items, group_size, grouped_state_bytes;
     /* Optional. Called for each item after its step, in order and never two at once. Each item is

@@ -69,7 +69,10 @@ hudic_stage hudic_buffered_input_stage(const hudic_buffered_input *buffered) {
     const hudic_open_slice *slice = buffered->pass->slice;
     hudic_stage stage = hudic_base_stage(slice, buffered->item_rows, slice->reader->merge_mask);
     stage.items = buffered->item_count;
-    stage.local_state_bytes = slice->reader->batch_bytes;
+    stage.local_state_bytes =
+        slice->reader->batch_bytes + hudic_block_cursor_bytes(buffered->pass->blocks,
+                                                              buffered->pass->block_count,
+                                                              slice->reader->merge_mask);
     return stage;
 }
 
@@ -114,9 +117,11 @@ hudic_status hudic_buffered_input_read(hudic_buffered_input *buffered,
     const hudic_open_slice *slice = pass->slice;
     const uint8_t *mask = slice->reader->merge_mask;
     if (item >= buffered->base_items + pass->block_count) return HUDIC_OK;
-    if (item >= buffered->base_items)
+    if (item >= buffered->base_items) {
+        hudic_row_cursor_release(*local_state);
         return hudic_keyed_batch_read_block(pass, &pass->blocks[item - buffered->base_items],
                                             scratch, mask, take_batch, &buffered->items[item], err);
+    }
     size_t first = item * buffered->item_rows, count = buffered->item_rows;
     if (!hudic_pass_clip(pass, &first, &count)) return HUDIC_OK;
     hudic_row_cursor *base;

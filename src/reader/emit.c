@@ -25,11 +25,13 @@ static hudic_status cut_block(hudic_emitter *emitter, const hudic_row_source *bl
 
 hudic_status hudic_emitter_use_blocks(hudic_emitter *emitter, const hudic_row_source *blocks,
                                       size_t count, hudic_error *err) {
-    hudic_context *ctx = emitter->slice->reader->ctx;
+    const hudic_reader *reader = emitter->slice->reader;
+    hudic_context *ctx = reader->ctx;
     hudic_free(emitter->buffered);
     emitter->buffered = NULL;
     emitter->log_item_count = 0;
     emitter->min_log_batch_rows = SIZE_MAX;
+    emitter->log_cursor_bytes = hudic_block_cursor_bytes(blocks, count, reader->filter_output_mask);
     for (size_t i = 0; i < count; i++)
         HUDIC_TRY(cut_block(emitter, &blocks[i], err));
     emitter->buffered = hudic_calloc(ctx, emitter->log_item_count, sizeof *emitter->buffered);
@@ -381,6 +383,7 @@ hudic_stage hudic_emitter_stage(const hudic_emitter *emitter) {
     size_t log_only_count = emitter->result ? emitter->result->log_only_count : 0;
     stage.items += emitter->log_item_count + (log_only_count + step - 1) / step;
     stage.local_state_bytes =
+        emitter->log_cursor_bytes +
         HUDIC_MIN(emitter->slice->record_count * 1024, 2 * reader->batch_bytes);
     return stage;
 }
@@ -391,7 +394,7 @@ hudic_status hudic_emitter_emit(hudic_emitter *emitter, hudic_worker *worker, vo
     item -= emitter->base_items;
     if (item < emitter->log_item_count)
         return emit_whole_records(emitter, worker, local_state, &emitter->log_items[item], err);
-    if (*local_state) hudic_row_cursor_release(*local_state); /* the stage no longer counts it */
+    hudic_row_cursor_release(*local_state);
     size_t step = log_only_batch_rows(emitter), first = (item - emitter->log_item_count) * step;
     row_list list = {.merged_rows = emitter->result->log_only_rows + first,
                      .count = HUDIC_MIN(step, emitter->result->log_only_count - first)};

@@ -31,6 +31,7 @@ typedef struct {
     hudic_record_run *buffered; /* for each log item */
     size_t log_item_count;
     size_t min_log_batch_rows; /* how many records of the widest block make a batch */
+    size_t log_cursor_bytes;   /* the most that a cursor on one of the blocks holds */
     /* For each base item, a bit for each row that an earlier pass dropped or emitted. */
     uint8_t **consumed_rows;
     hudic_copied_group *copied; /* ascending */

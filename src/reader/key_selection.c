@@ -11,6 +11,13 @@ static hudic_stage base_stage(const hudic_key_selection *selection) {
     return hudic_base_stage(slice, selection->item_rows, slice->reader->key_mask);
 }
 
+static hudic_stage log_stage(const hudic_open_slice *slice) {
+    size_t cursor =
+        hudic_block_cursor_bytes(slice->blocks, slice->block_count, slice->reader->key_mask);
+    return (hudic_stage){.items = slice->block_count,
+                         .local_state_bytes = cursor + slice->reader->batch_bytes};
+}
+
 hudic_status hudic_key_selection_start(const hudic_pass *pass, hudic_key_selection *out,
                                        hudic_stage *stage, hudic_error *err) {
     const hudic_open_slice *slice = pass->slice;
@@ -19,9 +26,7 @@ hudic_status hudic_key_selection_start(const hudic_pass *pass, hudic_key_selecti
                               .item_rows = hudic_batch_rows(&slice->base, slice->reader->key_mask),
                               .lock = HUDIC_MUTEX_INIT};
     HUDIC_TRY(hudic_key_table_create(pass->budget, &out->candidates, err));
-    *stage = takes_new_keys(pass) ? (hudic_stage){.items = slice->block_count,
-                                                  .local_state_bytes = slice->reader->batch_bytes}
-                                  : base_stage(out);
+    *stage = takes_new_keys(pass) ? log_stage(slice) : base_stage(out);
     return HUDIC_OK;
 }
 

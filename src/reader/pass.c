@@ -52,7 +52,7 @@ static void choose_base_rows(hudic_pass *pass) {
 size_t hudic_pass_room(const hudic_open_slice *slice) {
     const hudic_reader *reader = slice->reader;
     size_t share = hudic_memory_budget(reader->ctx, HUDIC_SHARE_OPEN_JOBS);
-    size_t cursor = hudic_slice_cursor_excess(slice);
+    size_t cursor = slice->cursor_excess;
     /* It is only a bound. A scan can back off if it is reached, but pays for every further pass. */
     if (!reader->keeps_base_order) cursor = HUDIC_MIN(cursor, reader->merge_bytes / 2);
     size_t excess = cursor + slice->held_bytes;

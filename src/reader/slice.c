@@ -190,6 +190,15 @@ static size_t held_bytes(const hudic_open_slice *open) {
     return bytes;
 }
 
+static size_t cursor_excess(const hudic_open_slice *open) {
+    size_t share = hudic_memory_budget(open->reader->ctx, HUDIC_SHARE_TASK_STATE);
+    if (share == SIZE_MAX) return 0;
+    const uint8_t *mask = open->reader->filter_output_mask;
+    size_t base = open->base_rows ? hudic_row_cursor_bytes(&open->base, mask) : 0;
+    size_t block = hudic_block_cursor_bytes(open->blocks, open->block_count, mask);
+    return HUDIC_MAX(HUDIC_MAX(base, block), share) - share;
+}
+
 hudic_status hudic_slice_open(const hudic_reader *reader, const hudic_slice_read *read,
                               hudic_decode_scratch *scratch, hudic_open_slice *out,
                               hudic_error *err) {
@@ -209,6 +218,7 @@ hudic_status hudic_slice_open(const hudic_reader *reader, const hudic_slice_read
     HUDIC_TRY(open_logs(out, slice, scratch, err));
     out->match_mode = choose_match_mode(out, slice);
     out->held_bytes = held_bytes(out);
+    out->cursor_excess = cursor_excess(out);
     return HUDIC_OK;
 }
 
@@ -243,11 +253,13 @@ bool hudic_slice_mark_key_zones(const hudic_open_slice *slice, uint64_t first, s
     return is_any_left;
 }
 
-size_t hudic_slice_cursor_excess(const hudic_open_slice *slice) {
-    size_t share = hudic_memory_budget(slice->reader->ctx, HUDIC_SHARE_TASK_STATE);
-    if (!slice->base_rows || share == SIZE_MAX) return 0;
-    size_t cursor = hudic_row_cursor_bytes(&slice->base, slice->reader->filter_output_mask);
-    return cursor - HUDIC_MIN(cursor, share);
+size_t hudic_block_cursor_bytes(const hudic_row_source *blocks, size_t count, const uint8_t *mask) {
+    size_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t bytes = blocks[i].rows ? hudic_row_cursor_bytes(&blocks[i], mask) : 0;
+        largest = HUDIC_MAX(largest, bytes);
+    }
+    return largest;
 }
 
 size_t hudic_batch_rows(const hudic_row_source *source, const uint8_t *mask) {

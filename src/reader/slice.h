@@ -29,9 +29,10 @@ typedef struct {
     size_t block_count;
     size_t record_count; /* of the data blocks */
     hudic_match_mode match_mode;
-    size_t held_bytes; /* for its headers and footers */
-    uint64_t reserved; /* bytes of the slice prefetcher's budget */
-    bool drops_logs;   /* its fetched logs have to make room for the base file, so they go first */
+    size_t held_bytes;    /* for its headers and footers */
+    size_t cursor_excess; /* what its largest cursor needs beyond the share of all cursors */
+    uint64_t reserved;    /* bytes of the slice prefetcher's budget */
+    bool drops_logs; /* its fetched logs have to make room for the base file, so they go first */
 } hudic_open_slice;
 
 /* `out` must not move once it is read, and is closed also after a failure. */
@@ -45,8 +46,9 @@ void hudic_slice_close(hudic_open_slice *slice);
 bool hudic_slice_mark_key_zones(const hudic_open_slice *slice, uint64_t first, size_t count,
                                 uint8_t *marks);
 
-/* What one cursor on the base file needs beyond the share of all cursors. */
-size_t hudic_slice_cursor_excess(const hudic_open_slice *slice);
+/* The most that a cursor on one of `blocks` holds for the columns in `mask`. On a Parquet block
+ * that is a page of each, as on a base file. */
+size_t hudic_block_cursor_bytes(const hudic_row_source *blocks, size_t count, const uint8_t *mask);
 
 /* How many rows of a source make a batch of the columns in `mask`. */
 size_t hudic_batch_rows(const hudic_row_source *source, const uint8_t *mask);

@@ -175,7 +175,8 @@ static hudic_status start_buffering(slice_job *job, hudic_stage *next, hudic_err
     *next = (hudic_stage){.items =
                               job->emitter.result->needed_records ? job->emitter.log_item_count : 0,
                           .step = buffer_step,
-                          .close_local_state = hudic_row_cursor_close};
+                          .close_local_state = hudic_row_cursor_close,
+                          .local_state_bytes = job->emitter.log_cursor_bytes};
     job->next_phase = start_emitting;
     return HUDIC_OK;
 }
@@ -248,11 +249,14 @@ static hudic_status add_step(hudic_job *self, size_t item, hudic_error *err) {
 
 static hudic_status start_building(slice_job *job, hudic_stage *next, hudic_error *err) {
     HUDIC_TRY(hudic_streamed_input_start(&job->pass, job->emitter.item_rows, &job->streamed, err));
-    *next =
-        (hudic_stage){.items = job->pass.block_count,
-                      .step = load_step,
-                      .finish_in_order = add_step,
-                      .local_state_bytes = HUDIC_MIN(job->job.work, 2 * job->reader->batch_bytes)};
+    size_t cursor =
+        hudic_block_cursor_bytes(job->pass.blocks, job->pass.block_count,
+                                 hudic_merger_columns(job->reader->merger, HUDIC_BATCH_CHANGES));
+    *next = (hudic_stage){.items = job->pass.block_count,
+                          .step = load_step,
+                          .finish_in_order = add_step,
+                          .local_state_bytes =
+                              cursor + HUDIC_MIN(job->job.work, 2 * job->reader->batch_bytes)};
     job->next_phase = start_probing;
     return HUDIC_OK;
 }
@@ -416,7 +420,7 @@ static hudic_status begin(slice_job *job, hudic_worker *worker, hudic_stage *nex
                           hudic_error *err) {
     job->has_begun = true;
     HUDIC_TRY(open_files(job, worker, err));
-    job->job.held_bytes = job->slice.held_bytes + hudic_slice_cursor_excess(&job->slice);
+    job->job.held_bytes = job->slice.held_bytes + job->slice.cursor_excess;
     if (job->read.counts) HUDIC_TRY(count_input(&job->slice, job->read.counts, err));
     bool streams = !job->slice.block_count || hudic_merger_streams(job->reader->merger);
     if (streams) HUDIC_TRY(hudic_emitter_open(&job->slice, &job->emitter, err));

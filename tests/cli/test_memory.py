@@ -84,6 +84,30 @@ def test_a_larger_limit_works_for_a_lookup_too(tmp_path):
     assert has_worked
 
 
+@pytest.fixture(scope="module")
+def parquet_logs(tmp_path_factory):
+    """A cursor on any of its files holds a page of 1 MiB for each of eight columns. Returns an early instant too."""
+    chance, names = random.Random(1), [f"c{i}" for i in range(8)]
+    notes = {name: pa.array([chance.randbytes(30).hex() for _ in range(30_000)]) for name in names}
+    table = Table(tmp_path_factory.mktemp("parquet_logs"), [(name, "string") for name in names])
+    for first in (0, 20_000, 50_000, 80_000):
+        rows = pa.table({"id": [f"{n:032}" for n in range(first, first + 30_000)], **notes})
+        (table.write_parquet_log if first else table.write_base)(rows, use_dictionary=False)
+    return table.path, int(table.slice_instants["f1-0"]) + 1
+
+
+@pytest.mark.parametrize("command", ["changes", "verify", "compact"])
+def test_a_larger_limit_works_for_parquet_logs_too(parquet_logs, tmp_path, command):
+    table, since = parquet_logs
+    flags = {"changes": ["--since", since, "--format", "null"], "compact": ["--zone", "UTC"], "verify": []}[command]
+    for limit in (22, 24, 26, 27, 30, 32, 40, 48, 56):
+        path = shutil.copytree(table, tmp_path / "copy") if command == "compact" else table
+        run(command, path, *flags, "--threads", 4, "--memory-limit", f"{limit}M")
+        if command == "compact":
+            assert output("scan", path, "--read-optimized", "--count").strip() == "110000"
+            shutil.rmtree(path)
+
+
 @pytest.mark.parametrize(("kind", "count", "bytes_a_column"), [(tm.AVRO, 400, 3), (tm.PARQUET, 40, 450)])
 def test_blocks_share_their_schema(tmp_path, kind, count, bytes_a_column):
     few, many = (

@@ -170,6 +170,13 @@ class Table:
             dict(zip(META, (instant, f"{instant}_0_{i}", row["id"], "", file_id))) | row for i, row in enumerate(rows)
         ]
 
+    def _stamp_columns(self, instant, rows, file_id):
+        data = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows)
+        meta = self.stamp(instant, data.select(["id"]).to_pylist(), file_id)
+        for i, name in enumerate(META):
+            data = data.add_column(i, name, pa.array([row[name] for row in meta], pa.string()))
+        return data
+
     def commit(self, instant, files):
         """Completes a delta commit that wrote `files`."""
         stats = [
@@ -196,14 +203,17 @@ class Table:
     def write_base(self, rows, file_id="f1-0", **parquet_options):
         """Commits a base file, and returns its path. `rows` are dicts, or an Arrow table of exact types."""
         instant = self.slice_instants[file_id] = self.next_instant()
-        data = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows)
-        meta = self.stamp(instant, data.select(["id"]).to_pylist(), file_id)
-        for i, name in enumerate(META):
-            data = data.add_column(i, name, pa.array([row[name] for row in meta], pa.string()))
         file = self.path / f"{file_id}_0-0-0_{instant}.parquet"
-        pq.write_table(data, file, **parquet_options)
+        pq.write_table(self._stamp_columns(instant, rows, file_id), file, **parquet_options)
         self.commit(instant, [file])
         return file
+
+    def write_parquet_log(self, rows, file_id="f1-0", **parquet_options):
+        """Commits a log file with a Parquet block, and returns its path. `rows` are as for a base file."""
+        instant, content = self.next_instant(), io.BytesIO()
+        pq.write_table(self._stamp_columns(instant, rows, file_id), content, **parquet_options)
+        header = {INSTANT: instant, SCHEMA: json.dumps(with_meta(self.schema))}
+        return self.write_blocks(instant, block(PARQUET, header, content.getvalue()), file_id)
 
     def write_blocks(self, instant, data, file_id="f1-0"):
         """Commits a log file of any bytes, and returns its path."""

@@ -44,10 +44,6 @@ void hudic_spill_file_close(hudic_spill_file *file) {
     hudic_free(file);
 }
 
-uint64_t hudic_spill_file_size(const hudic_spill_file *file) {
-    return file->size;
-}
-
 bool hudic_spill_file_has_failed(const hudic_spill_file *file) {
     return file->has_failed;
 }

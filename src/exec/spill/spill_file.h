@@ -16,9 +16,6 @@ void hudic_spill_file_close(hudic_spill_file *file);
 /* Whether it could not be created or written, as on a disk that is full or read-only. */
 bool hudic_spill_file_has_failed(const hudic_spill_file *file);
 
-/* The bytes written so far. */
-uint64_t hudic_spill_file_size(const hudic_spill_file *file);
-
 /* Where one batch is. */
 typedef struct {
     uint64_t offset, size;

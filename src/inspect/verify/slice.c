@@ -177,12 +177,14 @@ static hudic_status read_step(hudic_job *self, hudic_worker *worker, void **loca
                               size_t item, hudic_error *err) {
     check_job *job = (check_job *)self;
     hudic_status status = HUDIC_OK;
-    if (item >= job->base_items)
+    if (item >= job->base_items) {
+        hudic_row_cursor_release(*local_state);
         status = hudic_keyed_batch_read_block(
             &job->pass, &job->slice.blocks[item - job->base_items], &worker->scratch,
             job->reader->filter_output_mask, check_attributes, job, err);
-    else if (item < job->first_bad_item)
+    } else if (item < job->first_bad_item) {
         status = read_base_item(job, &worker->scratch, local_state, item, err);
+    }
     return hudic_status_is_file_error(status) ? keep_error(job, item, err) : status;
 }
 
@@ -197,7 +199,9 @@ static hudic_status start_reader(check_job *job, hudic_worker *worker, hudic_sta
     *next = hudic_base_stage(&job->slice, job->item_rows, reader->filter_output_mask);
     job->base_items = next->items;
     next->items += job->slice.block_count;
-    next->local_state_bytes = reader->batch_bytes;
+    next->local_state_bytes =
+        reader->batch_bytes + hudic_block_cursor_bytes(job->slice.blocks, job->slice.block_count,
+                                                       reader->filter_output_mask);
     next->step = read_step;
     next->shows_progress = true;
     return HUDIC_OK;

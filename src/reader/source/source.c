@@ -216,6 +216,7 @@ void hudic_row_source_cache_pages(const hudic_row_source *source, size_t column,
 }
 
 void hudic_row_cursor_release(hudic_row_cursor *cursor) {
+    if (!cursor) return;
     if (cursor->state) cursor->source->format->close_cursor(cursor);
     if (cursor->skeleton) hudic_row_cursor_close(cursor->skeleton);
     hudic_readahead_leave(cursor);

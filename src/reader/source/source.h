@@ -74,6 +74,7 @@ typedef struct hudic_row_cursor {
     struct hudic_readahead_state *readahead_states; /* for each reader column */
 } hudic_row_cursor;
 
+/* Accepts NULL. */
 void hudic_row_cursor_release(hudic_row_cursor *cursor);
 
 /* Returns the cursor that a task keeps in `*local_state`, moved to `source` if it was on another.

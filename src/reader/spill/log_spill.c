@@ -311,6 +311,18 @@ static hudic_status enter_next_state(hudic_log_spill *spill, hudic_error *err) {
     return plan_passes(spill, err);
 }
 
+/* What a writer holds in the current stage, beside the rows that it has not spilled yet. */
+static size_t writer_bytes(hudic_log_spill *spill) {
+    const hudic_open_slice *slice = spill->source.slice;
+    const hudic_reader *reader = slice->reader;
+    const uint8_t *mask =
+        spill->state == RECORDS ? set_of(spill, 0)->layout.mask : reader->key_mask;
+    size_t cursor = spill->state == BASE_KEYS
+                        ? hudic_row_cursor_bytes(&slice->base, mask)
+                        : hudic_block_cursor_bytes(slice->blocks, slice->block_count, mask);
+    return cursor + 2 * reader->batch_bytes;
+}
+
 hudic_status hudic_log_spill_advance(hudic_log_spill *spill, hudic_stage *next, hudic_error *err) {
     HUDIC_DCHECK(spill->state < READY);
     const atomic_bool *gives_up = &spill->source.all.range.overflowed;
@@ -319,8 +331,10 @@ hudic_status hudic_log_spill_advance(hudic_log_spill *spill, hudic_stage *next, 
         spill->state = ABANDONED;
         release(spill);
     }
-    *next = (hudic_stage){.items = spill->state < READY ? spill->source.config.writers : 0,
-                          .local_state_bytes = 2 * spill->source.slice->reader->batch_bytes};
+    *next = (hudic_stage){0};
+    if (spill->state < READY)
+        *next = (hudic_stage){.items = spill->source.config.writers,
+                              .local_state_bytes = writer_bytes(spill)};
     return HUDIC_OK;
 }
 

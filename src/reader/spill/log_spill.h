@@ -13,8 +13,9 @@
  *    and parts of a slice agree whichever of them spill. The exception is a merge by key in no
  *    order, whose plain passes go by hash alone. It must not have emitted anything.
  * 3. If every record that wins is emitted as it is stored, only the merger's columns are spilled.
- *    The passes then mark those records, and the last one reads them all from the logs. In a
- *    rewrite that holds only for the new keys, since other records take the place of a base row. */
+ *    The passes then mark those records, and the last one reads them all from the logs. A
+ *    rewrite spills whole each record that may take a base row's place: by key, those whose key is
+ *    in the base file, and by position, all. */
 #ifndef HUDIC_READER_SPILL_LOG_SPILL_H
 #define HUDIC_READER_SPILL_LOG_SPILL_H
 

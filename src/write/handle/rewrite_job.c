@@ -7,9 +7,12 @@
  *
  * 1. The scheduler runs steps only a few units ahead of the writing, which bounds what they hold.
  * 2. Each unit is a task range of its own. So that a step need not find and decompress its pages
- *    and dictionaries anew, the reader's local states are passed on from earlier units. */
+ *    and dictionaries anew, the reader's local states are passed on from earlier units.
+ * 3. If there is memory for only one unit at a time, it gets every state from the last. It then
+ *    gains nothing by being large, and is one item. */
 #include "write/handle/rewrite_job.h"
 
+#include "exec/memory_budget.h"
 #include "platform/thread.h"
 
 typedef struct {
@@ -39,6 +42,10 @@ typedef struct {
     idle_state *idle;
     size_t idle_count;
 } rewrite_job;
+
+static const hudic_slice *slice_of(const rewrite_job *job) {
+    return &job->rewriter->config.slices[job->slice];
+}
 
 /* ---- Stages that merge ---- */
 
@@ -141,9 +148,17 @@ static void end_stage(rewrite_job *job) {
     job->stage = (hudic_stage){0};
 }
 
+/* About what the items that share pages take once they are encoded: their part of the base file. */
+static size_t encoded_group_bytes(const rewrite_job *job) {
+    size_t items = job->stage.grouped_items;
+    return items ? slice_of(job)->base.size / items * HUDIC_MIN(job->stage.group_size, items) : 0;
+}
+
 static hudic_status start_encoding(rewrite_job *job, hudic_stage *next, hudic_error *err) {
     const hudic_stage *stage = &job->stage;
-    job->unit_items = HUDIC_MAX(stage->group_size, 1);
+    size_t unit_bytes = stage->grouped_state_bytes + encoded_group_bytes(job);
+    bool runs_alone = unit_bytes > hudic_memory_budget(job->ctx, HUDIC_SHARE_TASK_STATE) / 2;
+    job->unit_items = runs_alone ? 1 : HUDIC_MAX(stage->group_size, 1);
     size_t groups = (stage->grouped_items + job->unit_items - 1) / job->unit_items;
     size_t count = groups + stage->items - stage->grouped_items;
     job->units = hudic_calloc(job->ctx, count, sizeof *job->units);
@@ -155,16 +170,12 @@ static hudic_status start_encoding(rewrite_job *job, hudic_stage *next, hudic_er
                           .local_state_bytes = stage->local_state_bytes,
                           .grouped_items = groups,
                           .group_size = 1,
-                          .grouped_state_bytes = stage->grouped_state_bytes,
+                          .grouped_state_bytes = unit_bytes,
                           .shows_progress = stage->shows_progress};
     return HUDIC_OK;
 }
 
 /* ---- The file ---- */
-
-static const hudic_slice *slice_of(const rewrite_job *job) {
-    return &job->rewriter->config.slices[job->slice];
-}
 
 static hudic_status open_handle(rewrite_job *job, hudic_error *err) {
     const hudic_slice *slice = slice_of(job);
