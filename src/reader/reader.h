@@ -162,6 +162,11 @@ hudic_status hudic_reader_diff_log_keys(const hudic_reader *reader, const hudic_
                                         hudic_decode_scratch *scratch, hudic_key_consumer consume,
                                         void *state, bool *differ, hudic_error *err);
 
+/* The base rows and the log records, so at least as many as the slice's rows. */
+hudic_status hudic_reader_count_records(const hudic_reader *reader, const hudic_slice_read *read,
+                                        hudic_decode_scratch *scratch, uint64_t *count,
+                                        hudic_error *err);
+
 /* Sets `*found` if `test` holds for the stored schema of the base file, or of a data block. */
 hudic_status
 hudic_reader_any_stored_schema(const hudic_reader *reader, const hudic_slice_read *read,

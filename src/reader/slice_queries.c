@@ -3,7 +3,17 @@
 #include "column/arrow/arrow.h"
 #include "reader/buffered_input.h"
 
-/* ---- Stored schemas ---- */
+/* ---- Headers and footers ---- */
+
+hudic_status hudic_reader_count_records(const hudic_reader *reader, const hudic_slice_read *read,
+                                        hudic_decode_scratch *scratch, uint64_t *count,
+                                        hudic_error *err) {
+    hudic_open_slice slice;
+    hudic_status status = hudic_slice_open(reader, read, scratch, &slice, err);
+    *count = (uint64_t)slice.base_rows + slice.record_count;
+    hudic_slice_close(&slice);
+    return status;
+}
 
 hudic_status
 hudic_reader_any_stored_schema(const hudic_reader *reader, const hudic_slice_read *read,

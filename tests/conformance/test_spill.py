@@ -140,7 +140,7 @@ def test_a_disk_that_fills_at_any_stage_changes_no_row(small, command):
 
 
 class Noted:
-    """One slice of 2,000 rows without notes. Its log gives them notes of one size, and adds as many keys with another."""
+    """One slice of 2,000 rows with short notes. Its log updates them with notes of one size, and adds as many keys with another."""
 
     def __init__(self, path, updated_size, new_size):
         def rows(numbers, version, size):
@@ -168,12 +168,30 @@ def test_inserts_come_once_if_the_disk_fills_after_they_were_spilled(tmp_path):
     assert sorted(zip(*got.to_pydict().values(), strict=True)) == expected
 
 
+def io_counts(*call):
+    """The system's counts, which include temporary files."""
+    with subprocess.Popen([HUDIC, *map(str, call)], stdout=subprocess.DEVNULL) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # its counts last until it is reaped
+        lines = Path(f"/proc/{child.pid}/io").read_text().splitlines()
+    assert child.returncode == 0
+    return {name: int(count) for name, count in (line.split(": ") for line in lines)}
+
+
+def test_changes_read_their_spill_a_few_times_after_a_schema_change(tmp_path):
+    """The new column's default updates every row of a file group that no commit wrote."""
+    fields = [("n", "long"), ("ts", "long")]
+    table = tablemaker.Table(tmp_path, fields, "ts")
+    table.write_base(numbered(range(100_000), 1), use_dictionary=False, data_page_size=1 << 16)
+    since = int(table.slice_instants["f1-0"]) + 1
+    table.schema = tablemaker.record([("id", "string"), *fields, {"name": "x", "type": "long", "default": 7}])
+    table.write_base([{"id": "z", "n": 1, "ts": 1, "x": 1}], "f2-0")
+    counts = io_counts("changes", table.path, "--since", since, "--format", "null", *LIMIT)
+    assert counts["rchar"] < 3 * counts["wchar"]
+
+
 def test_a_compaction_spills_only_the_keys_of_new_records(tmp_path):
     table = Noted(tmp_path / "table", 1, 5000)
-    with subprocess.Popen([HUDIC, "compact", table.path, *ALWAYS], stdout=subprocess.DEVNULL) as child:
-        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)  # its counts last until it is reaped
-        counts = dict(line.split(": ") for line in Path(f"/proc/{child.pid}/io").read_text().splitlines())
-    assert int(counts["wchar"]) < 2000 * 5000 / 4  # the notes compress well in the new base file
+    assert io_counts("compact", table.path, *ALWAYS)["wchar"] < 2000 * 5000 / 4  # the new base file compresses well
     assert scan(table.path, "--read-optimized", "--no-meta").sort_by("n").to_pydict() == table.rows
 
 

@@ -409,11 +409,10 @@ static void choose_start(hudic_feed_job *job, bool is_second) {
          pair < job->partition->pairs + job->partition->pair_count; pair++) {
         has_older |= pair->older != NULL;
         job->has_newer |= pair->newer != NULL;
-        job->old_stored_bytes +=
+        job->stored_bytes +=
             pair->older && !pair->is_unwritten ? hudic_slice_bytes(pair->older) : 0;
         job->stored_bytes += pair->newer ? hudic_slice_bytes(pair->newer) : 0;
     }
-    job->stored_bytes += job->old_stored_bytes;
     job->compound.job.work = has_older != is_second ? job->stored_bytes : 0;
     if (is_second)
         job->kind =

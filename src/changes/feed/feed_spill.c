@@ -6,14 +6,18 @@
  * Its passes then read those, and skip COLLECT. Without room to spill, they read the table's files
  * after all. No set of keys fits in memory, so a filter, which is a superset, stands in for each.
  *
- * 1. Comparing more keys than the logs have changes nothing, if all groups compare the same ones.
+ * 1. The filter of the log keys lets some other keys through. Comparing those too changes nothing,
+ *    because all groups use the same filter.
  * 2. A new row whose key is in neither of the earlier sets is an insert, whatever its pass finds.
  *    The first job sets it aside at once, and it is in no partition.
  * 3. Those inserts are deferred only when all is spilled: other passes would find them again. */
 #include "changes/feed/job.h"
 #include "exec/memory_budget.h"
 
-#define DIFF_ENTRY_BYTES 128 /* with its key, about */
+/* About what a row takes in the diff table, with its key. Many new rows find their entry there. */
+#define OLD_ROW_COST 128
+#define NEW_ROW_COST 64
+#define MIN_ROW_BYTES 64 /* once it is spilled, however well its file was compressed */
 #define MIN_FILTER_KEYS 65536
 
 void hudic_feed_spill_release(hudic_feed_spill *spill) {
@@ -131,12 +135,14 @@ static bool diff_has_new_keys(const hudic_feed_job *job) {
     return job->kind != HUDIC_INSERTS_NEW_KEYS && hudic_feed_may_hide_new_keys(job);
 }
 
-/* The stored bytes are all that is known of the rows' number and size. */
 static size_t count_partitions(const hudic_feed_job *job) {
+    const hudic_feed_spill *spill = &job->spill;
     size_t room = job->feed->context.job_bytes;
-    uint64_t diff_bytes = diff_has_new_keys(job) ? job->stored_bytes : job->old_stored_bytes;
-    return hudic_partitions_count_for(job->stored_bytes, diff_bytes / 2, room,
-                                      hudic_memory_budget_for_spilling(room));
+    uint64_t bytes =
+        HUDIC_MAX(job->stored_bytes, (spill->old_records + spill->new_records) * MIN_ROW_BYTES);
+    uint64_t cost = spill->old_records * OLD_ROW_COST;
+    if (diff_has_new_keys(job)) cost += spill->new_records * NEW_ROW_COST;
+    return hudic_partitions_count_for(bytes, cost, room, hudic_memory_budget_for_spilling(room));
 }
 
 static hudic_status spill_set(hudic_feed_job *job, hudic_spilled_set set, hudic_error *err) {
@@ -163,10 +169,10 @@ static hudic_status end_spilling(hudic_feed_job *job, hudic_error *err) {
     hudic_key_filter_release(&spill->old_keys);
     spill->costs = hudic_calloc(job->compound.ctx, spill->partition_count, sizeof *spill->costs);
     if (!spill->costs) return hudic_no_memory(job->compound.ctx, err);
-    hudic_partitions_add_costs(&spill->sets[HUDIC_OLD_ROWS].partitions, DIFF_ENTRY_BYTES, 0,
+    hudic_partitions_add_costs(&spill->sets[HUDIC_OLD_ROWS].partitions, OLD_ROW_COST, 0,
                                spill->costs);
     if (diff_has_new_keys(job))
-        hudic_partitions_add_costs(&spill->sets[HUDIC_NEW_ROWS].partitions, DIFF_ENTRY_BYTES / 2, 0,
+        hudic_partitions_add_costs(&spill->sets[HUDIC_NEW_ROWS].partitions, NEW_ROW_COST, 0,
                                    spill->costs);
     hudic_passes_follow(&job->compound.passes,
                         (hudic_partition_costs){spill->costs, spill->partition_count,
@@ -205,12 +211,19 @@ static hudic_status take_log_keys(void *state, hudic_column *keys, hudic_error *
     return HUDIC_OK;
 }
 
+static hudic_status collect_and_count(hudic_feed_job *job, size_t group,
+                                      hudic_decode_scratch *scratch, hudic_error *err) {
+    HUDIC_TRY(hudic_feed_collect(job, group, scratch, take_log_keys, err));
+    if (job->groups[group].extent == HUDIC_NO_ROWS) return HUDIC_OK;
+    HUDIC_TRY(hudic_feed_count_records(job, group, false, scratch, &job->spill.old_records, err));
+    return hudic_feed_count_records(job, group, true, scratch, &job->spill.new_records, err);
+}
+
 static hudic_status collect_group(hudic_job *self, hudic_worker *worker, void **local_state,
                                   size_t item, hudic_error *err) {
     (void)local_state;
     hudic_feed_job *job = (hudic_feed_job *)self;
-    return give_up_without_room(
-        &job->spill, hudic_feed_collect(job, item, &worker->scratch, take_log_keys, err));
+    return give_up_without_room(&job->spill, collect_and_count(job, item, &worker->scratch, err));
 }
 
 hudic_status hudic_feed_spill_start(hudic_feed_job *job, hudic_error *err) {

@@ -9,6 +9,18 @@ static hudic_slice_read side_of(const hudic_feed_job *job, size_t group, bool ne
                               .cache = job->caches[group]};
 }
 
+hudic_status hudic_feed_count_records(const hudic_feed_job *job, size_t group, bool newer,
+                                      hudic_decode_scratch *scratch, _Atomic uint64_t *count,
+                                      hudic_error *err) {
+    hudic_slice_read read = side_of(job, group, newer);
+    uint64_t records = 0;
+    if (!read.slice) return HUDIC_OK;
+    HUDIC_TRY(
+        hudic_reader_count_records(job->feed->key_reader.reader, &read, scratch, &records, err));
+    *count += records;
+    return HUDIC_OK;
+}
+
 hudic_status hudic_feed_read_group(hudic_feed_job *job, size_t group, bool newer,
                                    const hudic_key_table *keys, hudic_consumer consume,
                                    hudic_error *err) {

@@ -37,6 +37,7 @@ typedef struct {
     hudic_key_filter log_keys;
     hudic_key_filter old_keys; /* of the sets before the new rows; only while it is spilling */
     hudic_spilled_rows sets[HUDIC_SPILLED_SETS];
+    _Atomic uint64_t old_records, new_records; /* in the files of the groups that are compared */
     size_t partition_count;
     uint64_t *costs;
 
@@ -53,8 +54,8 @@ typedef struct {
     hudic_deferred_inserts *deferred;
     enum { HUDIC_COMPARES, HUDIC_INSERTS_NEW_KEYS, HUDIC_INSERTS_BY_COMPARING } kind;
     bool has_newer;
-    uint64_t stored_bytes, old_stored_bytes; /* of its slices, and of the older ones among them */
-    hudic_read_cache **caches;               /* for each file group; most are NULL */
+    uint64_t stored_bytes;     /* of its slices */
+    hudic_read_cache **caches; /* for each file group; most are NULL */
     hudic_feed_spill spill;
 
     /* The state of the current pass. */
@@ -76,6 +77,10 @@ hudic_status hudic_feed_collect(hudic_feed_job *job, size_t group, hudic_decode_
 /* A stage whose `step` calls that for each group. */
 hudic_stage hudic_feed_collecting_stage(const hudic_feed_job *job, hudic_step step);
 
+/* Adds to `*count` the records of one side of a group, if it has that side. */
+hudic_status hudic_feed_count_records(const hudic_feed_job *job, size_t group, bool newer,
+                                      hudic_decode_scratch *scratch, _Atomic uint64_t *count,
+                                      hudic_error *err);
 /* Has the job's `reader` read one side of a group, if it has that side. `keys` may be NULL. */
 hudic_status hudic_feed_read_group(hudic_feed_job *job, size_t group, bool newer,
                                    const hudic_key_table *keys, hudic_consumer consume,
