@@ -60,6 +60,7 @@ def write_table(command: str, table: Path, keys: int) -> tuple[str, pl.DataFrame
 
 def compact(command: str, table: Path, rows: pl.DataFrame | None, flags: list[str]) -> Cost:
     copy = shutil.copytree(table, table.with_name("compacted"))
+    os.sync()  # or the compaction would wait for the copy to be written
     cost = run(command, "compact", copy, *flags)
     if rows is not None:
         check_rows(command, copy, rows, "--read-optimized")
@@ -72,6 +73,7 @@ def measure(command: str, keys: int, runs: int, flags: list[str]) -> dict[str, C
         table = Path(scratch, "table")
         since, rows = write_table(command, table, keys)
         check_rows(command, table, rows, *flags)
+        os.sync()
         output = ["--format", "null", *flags]
         costs = {
             "scan": [run(command, "scan", table, *output) for _ in range(runs)],
