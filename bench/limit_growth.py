@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,29 +59,46 @@ def write_table(command: str, table: Path, keys: int) -> tuple[str, pl.DataFrame
     return instants[COMMITS // 2 - 1], pl.concat(versions).unique("id", keep="last")
 
 
-def compact(command: str, table: Path, rows: pl.DataFrame | None, flags: list[str]) -> Cost:
-    copy = shutil.copytree(table, table.with_name("compacted"))
+class Subject(NamedTuple):
+    table: Path
+    since: str
+    rows: pl.DataFrame
+
+
+def compact(command: str, subject: Subject, checks: bool, flags: list[str]) -> Cost:
+    copy = shutil.copytree(subject.table, subject.table.with_name("compacted"))
     os.sync()  # or the compaction would wait for the copy to be written
     cost = run(command, "compact", copy, *flags)
-    if rows is not None:
-        check_rows(command, copy, rows, "--read-optimized")
+    if checks:
+        check_rows(command, copy, subject.rows, "--read-optimized")
     shutil.rmtree(copy)
     return cost
 
 
-def measure(command: str, keys: int, runs: int, flags: list[str]) -> dict[str, Cost]:
-    with tempfile.TemporaryDirectory() as scratch:
-        table = Path(scratch, "table")
-        since, rows = write_table(command, table, keys)
-        check_rows(command, table, rows, *flags)
-        os.sync()
-        output = ["--format", "null", *flags]
-        costs = {
-            "scan": [run(command, "scan", table, *output) for _ in range(runs)],
-            "changes": [run(command, "changes", table, "--since", since, *output) for _ in range(runs)],
-            "compact": [compact(command, table, None if again else rows, flags) for again in range(runs)],
-        }
-    return {name: Cost(*map(statistics.median, zip(*each, strict=True))) for name, each in costs.items()}
+def measure(command: str, subjects: list[Subject], runs: int, flags: list[str]) -> dict[str, list[Cost]]:
+    """The median cost on each table. The tables take turns, since the machine's speed may drift."""
+    output = ["--format", "null", *flags]
+    commands: dict[str, Callable[[Subject, int], Cost]] = {
+        "scan": lambda subject, _: run(command, "scan", subject.table, *output),
+        "changes": lambda subject, _: run(command, "changes", subject.table, "--since", subject.since, *output),
+        "compact": lambda subject, turn: compact(command, subject, turn == 0, flags),
+    }
+    medians = {}
+    for name, once in commands.items():
+        turns = [[once(subject, turn) for subject in subjects] for turn in range(runs)]
+        medians[name] = [median(costs) for costs in zip(*turns, strict=True)]
+    return medians
+
+
+def median(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def make_subject(command: str, table: Path, keys: int, flags: list[str]) -> Subject:
+    subject = Subject(table, *write_table(command, table, keys))
+    check_rows(command, table, subject.rows, *flags)
+    os.sync()
+    return subject
 
 
 def main() -> int:
@@ -88,14 +106,17 @@ def main() -> int:
     parser.add_argument("--hudic", default="build/hudic")
     parser.add_argument("--keys", type=int, default=1_000_000, help="of the smaller table")
     parser.add_argument("--memory-limit", default="64M")
-    parser.add_argument("--runs", type=int, default=3, help="of each command; the median counts")
+    parser.add_argument("--runs", type=int, default=5, help="of each command; the median counts")
     options, flags = parser.parse_known_args()
     flags += ["--memory-limit", options.memory_limit]
-    small, large = (measure(options.hudic, keys, options.runs, flags) for keys in (options.keys, 10 * options.keys))
+    with tempfile.TemporaryDirectory() as scratch:
+        sizes = (options.keys, 10 * options.keys)
+        subjects = [make_subject(options.hudic, Path(scratch, str(keys)), keys, flags) for keys in sizes]
+        costs = measure(options.hudic, subjects, options.runs, flags)
     print(f"{'10 times the keys':20}    before      after  ratio  at most")
     short = []
-    for name in small:
-        for unit, before, after in zip(("s", "CPU s", "MB read"), small[name], large[name], strict=True):
+    for name, (small, large) in costs.items():
+        for unit, before, after in zip(("s", "CPU s", "MB read"), small, large, strict=True):
             print(f"{f'{name}, {unit}':20}{before:10.2f} {after:10.2f}{after / before:7.2f}{GOAL:9}")
             short += [f"{name}, {unit}"] * (after / before > GOAL)
     print(f"short: {'; '.join(short)}" if short else "all at their goals")
