@@ -1,7 +1,8 @@
-/* A batch is stored as its row count, the end of each column within it, and the columns. A column
- * is its length, its encoding, its buffers as they are in memory, and its children. Text that is
- * the same in all rows, as several meta columns are, is instead stored once after its size. Only
- * this process can reach the file, so what is read is trusted. */
+/* A batch is stored as its row count, the range of each column within it, and the columns. A column
+ * is its length, its encoding, its buffers as they are in memory, and its children. Two kinds of
+ * repetition that Hudi's meta columns bring are stored once: text that is the same in all rows, and
+ * a column that equals a meta column, as the key field often does. Only this process can reach the
+ * file, so what is read is trusted. */
 #include "exec/spill/spill_file.h"
 
 #include <errno.h>
@@ -12,14 +13,31 @@
 
 #define SMALL_BATCH ((uint64_t)32 << 10) /* read whole, since that is as quick as a part of it */
 
+#define STRIPES 4
+#define LEADING_COLUMNS 5 /* where the meta columns are, if a batch has any */
+
 enum { PLAIN, PLAIN_WITH_NULLS, CONSTANT };
+
+typedef struct {
+    uint64_t start, size;
+} column_range;
+
+typedef struct {
+    uint64_t rows;
+    column_range columns[];
+} batch_header;
+
+typedef struct {
+    int descriptor; /* -1 until it is first written */
+    unsigned writers;
+    uint64_t size;
+} stripe;
 
 struct hudic_spill_file {
     hudic_context *ctx;
     char *folder;
-    hudic_mutex lock; /* for opening */
-    int descriptor;
-    _Atomic uint64_t size;
+    hudic_mutex lock; /* for changing the stripes */
+    stripe stripes[STRIPES];
     atomic_bool has_failed;
 };
 
@@ -31,14 +49,16 @@ hudic_status hudic_spill_file_create(hudic_context *ctx, const char *folder, hud
         hudic_free(copy);
         return hudic_no_memory(ctx, err);
     }
-    **out =
-        (hudic_spill_file){.ctx = ctx, .folder = copy, .lock = HUDIC_MUTEX_INIT, .descriptor = -1};
+    **out = (hudic_spill_file){.ctx = ctx, .folder = copy, .lock = HUDIC_MUTEX_INIT};
+    for (size_t i = 0; i < STRIPES; i++)
+        (*out)->stripes[i].descriptor = -1;
     return HUDIC_OK;
 }
 
 void hudic_spill_file_close(hudic_spill_file *file) {
     if (!file) return;
-    if (file->descriptor >= 0) hudic_fs_close(file->descriptor);
+    for (size_t i = 0; i < STRIPES; i++)
+        if (file->stripes[i].descriptor >= 0) hudic_fs_close(file->stripes[i].descriptor);
     hudic_mutex_destroy(&file->lock);
     hudic_free(file->folder);
     hudic_free(file);
@@ -78,34 +98,62 @@ static void put_column(const hudic_column *column, hudic_buffer *out) {
 }
 
 static size_t header_size(const hudic_column *batch) {
-    return (batch->field->child_count + 1) * sizeof(uint64_t);
+    return sizeof(batch_header) + batch->field->child_count * sizeof(column_range);
+}
+
+/* Gives its range to the column that was just put from `start` on, or that of an equal one. */
+static void end_column(hudic_buffer *out, size_t column, size_t start) {
+    column_range *ranges = ((batch_header *)out->data)->columns;
+    size_t size = out->size - start;
+    ranges[column] = (column_range){start, size};
+    for (size_t i = 0; i < HUDIC_MIN(column, LEADING_COLUMNS); i++) {
+        if (ranges[i].size != size ||
+            memcmp(out->data + ranges[i].start, out->data + start, size) != 0)
+            continue;
+        ranges[column] = ranges[i];
+        out->size = start;
+        return;
+    }
 }
 
 static hudic_status put_batch(const hudic_column *batch, hudic_buffer *out, hudic_error *err) {
     size_t header = header_size(batch);
-    if (!hudic_buffer_reserve(out, 4 * header + hudic_column_size(batch)))
+    if (!hudic_buffer_reserve(out, 2 * header + hudic_column_size(batch)))
         return hudic_buffer_status(out, err);
-    ((uint64_t *)out->data)[0] = batch->length;
+    ((batch_header *)out->data)->rows = batch->length;
     out->size = header;
     for (size_t i = 0; i < batch->field->child_count && !out->failed; i++) {
+        size_t start = out->size;
         put_column(&batch->children[i], out);
-        ((uint64_t *)out->data)[i + 1] = out->size;
+        if (!out->failed) end_column(out, i, start);
     }
     return hudic_buffer_status(out, err);
+}
+
+static stripe *least_busy_stripe(hudic_spill_file *file) {
+    stripe *least = file->stripes;
+    for (stripe *at = least + 1; at < file->stripes + STRIPES; at++)
+        if (at->writers < least->writers) least = at;
+    return least;
 }
 
 static hudic_status append(hudic_spill_file *file, const hudic_buffer *bytes,
                            hudic_spill_extent *out, hudic_error *err) {
     hudic_mutex_lock(&file->lock);
-    int code =
-        file->descriptor < 0 ? hudic_temporary_file_open(file->folder, &file->descriptor) : 0;
+    stripe *own = least_busy_stripe(file);
+    int code = own->descriptor < 0 ? hudic_temporary_file_open(file->folder, &own->descriptor) : 0;
+    int descriptor = own->descriptor;
+    uint64_t offset = own->size;
+    own->size += bytes->size;
+    own->writers++;
     hudic_mutex_unlock(&file->lock);
-    HUDIC_TRY(check_call(file, code, err));
-    *out = (hudic_spill_extent){atomic_fetch_add(&file->size, bytes->size), bytes->size};
-    hudic_count(file->ctx, HUDIC_COUNTER_BYTES_SPILLED, bytes->size);
-    return check_call(
-        file, hudic_temporary_file_write(file->descriptor, out->offset, bytes->data, bytes->size),
-        err);
+    if (!code) code = hudic_temporary_file_write(descriptor, offset, bytes->data, bytes->size);
+    if (descriptor >= 0) hudic_count(file->ctx, HUDIC_COUNTER_BYTES_SPILLED, bytes->size);
+    hudic_mutex_lock(&file->lock);
+    own->writers--;
+    hudic_mutex_unlock(&file->lock);
+    *out = (hudic_spill_extent){offset * STRIPES + (uint64_t)(own - file->stripes), bytes->size};
+    return check_call(file, code, err);
 }
 
 hudic_status hudic_spill_file_write(hudic_spill_file *file, const hudic_column *batch,
@@ -168,11 +216,12 @@ static hudic_status take_column(hudic_context *ctx, const uint8_t **in, hudic_co
     return HUDIC_OK;
 }
 
-static hudic_status read_range(hudic_spill_file *file, uint64_t offset, size_t size,
-                               hudic_buffer *out, hudic_error *err) {
+static hudic_status read_range(hudic_spill_file *file, hudic_spill_extent extent, uint64_t start,
+                               size_t size, hudic_buffer *out, hudic_error *err) {
     if (!hudic_buffer_reset(out, size)) return hudic_buffer_status(out, err);
     size_t done;
-    int code = hudic_fs_read(file->descriptor, offset, size, out->data, &done);
+    int code = hudic_fs_read(file->stripes[extent.place % STRIPES].descriptor,
+                             extent.place / STRIPES + start, size, out->data, &done);
     return check_call(file, code || done == size ? code : EIO, err);
 }
 
@@ -180,18 +229,16 @@ static hudic_status read_batch(hudic_spill_file *file, hudic_spill_extent extent
                                hudic_buffer *head, hudic_buffer *part, hudic_column *batch,
                                hudic_error *err) {
     bool is_whole = extent.size <= SMALL_BATCH;
-    HUDIC_TRY(
-        read_range(file, extent.offset, is_whole ? extent.size : header_size(batch), head, err));
-    const uint64_t *header = (const uint64_t *)head->data;
+    HUDIC_TRY(read_range(file, extent, 0, is_whole ? extent.size : header_size(batch), head, err));
+    const batch_header *header = (const batch_header *)head->data;
     for (size_t i = 0; i < batch->field->child_count; i++) {
         if (!batch->children[i].field) continue;
-        uint64_t start = i ? header[i] : header_size(batch);
-        if (!is_whole)
-            HUDIC_TRY(read_range(file, extent.offset + start, header[i + 1] - start, part, err));
-        const uint8_t *in = is_whole ? head->data + start : part->data;
+        column_range range = header->columns[i];
+        if (!is_whole) HUDIC_TRY(read_range(file, extent, range.start, range.size, part, err));
+        const uint8_t *in = is_whole ? head->data + range.start : part->data;
         HUDIC_TRY(take_column(file->ctx, &in, &batch->children[i], err));
     }
-    batch->length += header[0];
+    batch->length += header->rows;
     return HUDIC_OK;
 }
 

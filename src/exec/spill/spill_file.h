@@ -1,5 +1,7 @@
 /* A private temporary file of batches. It is created by the first write, and has no name, so that a
- * killed process leaves nothing behind. Threads may write and read at once. */
+ * killed process leaves nothing behind. Threads may write and read at once. A file system lets only
+ * one thread write a file at a time, so those that meet get a file each, up to a few: the stripes.
+ */
 #ifndef HUDIC_EXEC_SPILL_SPILL_FILE_H
 #define HUDIC_EXEC_SPILL_SPILL_FILE_H
 
@@ -18,7 +20,8 @@ bool hudic_spill_file_has_failed(const hudic_spill_file *file);
 
 /* Where one batch is. */
 typedef struct {
-    uint64_t offset, size;
+    uint64_t place; /* its stripe and its offset there */
+    uint64_t size;
 } hudic_spill_extent;
 
 /* No column of `batch` may be zeroed. */
