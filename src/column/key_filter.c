@@ -57,3 +57,8 @@ void hudic_key_filter_mark(const hudic_key_filter *filter, const hudic_column *k
             marks[first + i] =
                 !(found[i].bits & ~atomic_load_explicit(found[i].word, memory_order_relaxed));
 }
+
+double hudic_key_filter_false_positive_rate(const hudic_key_filter *filter, uint64_t keys) {
+    double filled = HUDIC_MIN(3.0 * (double)keys / (64.0 * (double)filter->count), 1.0);
+    return filled * filled * filled;
+}

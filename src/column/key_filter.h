@@ -25,4 +25,7 @@ void hudic_key_filter_add(hudic_key_filter *filter, const hudic_column *keys, co
 void hudic_key_filter_mark(const hudic_key_filter *filter, const hudic_column *keys,
                            uint8_t *marks);
 
+/* About the share of other keys that it has, once it has been given `keys`. */
+double hudic_key_filter_false_positive_rate(const hudic_key_filter *filter, uint64_t keys);
+
 #endif

@@ -90,11 +90,6 @@ size_t hudic_memory_budget_for_spilling(size_t job_bytes) {
     return HUDIC_MIN(job_bytes / 2, 64 * MIB);
 }
 
-/* The fixed part is for the compressor and the scratch, which no share counts. */
-size_t hudic_memory_budget_for_writer(size_t job_bytes) {
-    return HUDIC_MIN(job_bytes / 4 + 3 * MIB, job_bytes / 2);
-}
-
 size_t hudic_memory_budget_threads(const hudic_context *ctx, uint64_t threads) {
     return HUDIC_MAX(HUDIC_MIN(threads, hudic_context_limit(ctx) / BYTES_PER_THREAD), 1);
 }

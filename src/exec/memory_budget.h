@@ -52,9 +52,6 @@ size_t hudic_memory_budget_for_kept_rows(size_t job_bytes);
 /* What such a job holds of the rows that it is spilling. */
 size_t hudic_memory_budget_for_spilling(size_t job_bytes);
 
-/* What such a job leaves to the Parquet writer, if it rewrites a slice. */
-size_t hudic_memory_budget_for_writer(size_t job_bytes);
-
 /* How many of `threads` the limit has room for, at least 1. */
 size_t hudic_memory_budget_threads(const hudic_context *ctx, uint64_t threads);
 

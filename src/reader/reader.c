@@ -217,8 +217,7 @@ static hudic_status share_memory(hudic_reader *reader, const hudic_reader_config
     }
     reader->max_open_slices = budget.max_open_jobs;
     reader->merge_bytes = budget.job_bytes;
-    if (reader->keeps_base_order)
-        reader->merge_bytes -= hudic_memory_budget_for_writer(budget.job_bytes);
+    if (reader->keeps_base_order) reader->merge_bytes -= reader->merge_bytes / 4; /* for a writer */
     return HUDIC_OK;
 }
 

@@ -8,6 +8,7 @@
 #include "reader/source/format.h"
 
 /* The size in Base64 of an empty bitmap of positions. */
+#define MAX_CODEC_BYTES ((size_t)3 << 20) /* of a compressor and a decompressor, about */
 #define EMPTY_POSITIONS_SIZE 12
 
 typedef struct {
@@ -196,7 +197,10 @@ static size_t cursor_excess(const hudic_open_slice *open) {
     const uint8_t *mask = open->reader->filter_output_mask;
     size_t base = open->base_rows ? hudic_row_cursor_bytes(&open->base, mask) : 0;
     size_t block = hudic_block_cursor_bytes(open->blocks, open->block_count, mask);
-    return HUDIC_MAX(HUDIC_MAX(base, block), share) - share;
+    size_t cursor = HUDIC_MAX(base, block);
+    /* A rewrite fills every share, so the buffers that code its pages must fit in this one. */
+    if (open->reader->keeps_base_order) cursor += HUDIC_MIN(cursor / 4, MAX_CODEC_BYTES);
+    return HUDIC_MAX(cursor, share) - share;
 }
 
 hudic_status hudic_slice_open(const hudic_reader *reader, const hudic_slice_read *read,

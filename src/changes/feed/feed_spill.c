@@ -135,13 +135,20 @@ static bool diff_has_new_keys(const hudic_feed_job *job) {
     return job->kind != HUDIC_INSERTS_NEW_KEYS && hudic_feed_may_hide_new_keys(job);
 }
 
+/* About how many of one side's records are spilled. */
+static uint64_t compared_rows(const hudic_feed_spill *spill, const hudic_feed_records *records) {
+    uint64_t filtered = records->by_extent[HUDIC_LOG_KEYS], keys = spill->log_key_count;
+    double others = (double)filtered * hudic_key_filter_false_positive_rate(&spill->log_keys, keys);
+    return records->by_extent[HUDIC_ALL_ROWS] + HUDIC_MIN(filtered, keys + (uint64_t)others);
+}
+
 static size_t count_partitions(const hudic_feed_job *job) {
-    const hudic_feed_spill *spill = &job->spill;
     size_t room = job->feed->context.job_bytes;
-    uint64_t bytes =
-        HUDIC_MAX(job->stored_bytes, (spill->old_records + spill->new_records) * MIN_ROW_BYTES);
-    uint64_t cost = spill->old_records * OLD_ROW_COST;
-    if (diff_has_new_keys(job)) cost += spill->new_records * NEW_ROW_COST;
+    uint64_t old_rows = compared_rows(&job->spill, &job->spill.old_records);
+    uint64_t new_rows = compared_rows(&job->spill, &job->spill.new_records);
+    uint64_t bytes = HUDIC_MAX(job->stored_bytes, HUDIC_MAX(old_rows, new_rows) * MIN_ROW_BYTES);
+    uint64_t cost =
+        old_rows * OLD_ROW_COST + (diff_has_new_keys(job) ? new_rows * NEW_ROW_COST : 0);
     return hudic_partitions_count_for(bytes, cost, room, hudic_memory_budget_for_spilling(room));
 }
 
@@ -207,16 +214,21 @@ static hudic_status go_on_spilling(hudic_compound_job *compound, hudic_error *er
 
 static hudic_status take_log_keys(void *state, hudic_column *keys, hudic_error *err) {
     (void)err;
-    hudic_key_filter_add(&((hudic_feed_job *)state)->spill.log_keys, keys, NULL);
+    hudic_feed_spill *spill = &((hudic_feed_job *)state)->spill;
+    hudic_key_filter_add(&spill->log_keys, keys, NULL);
+    spill->log_key_count += keys->length;
     return HUDIC_OK;
 }
 
 static hudic_status collect_and_count(hudic_feed_job *job, size_t group,
                                       hudic_decode_scratch *scratch, hudic_error *err) {
     HUDIC_TRY(hudic_feed_collect(job, group, scratch, take_log_keys, err));
-    if (job->groups[group].extent == HUDIC_NO_ROWS) return HUDIC_OK;
-    HUDIC_TRY(hudic_feed_count_records(job, group, false, scratch, &job->spill.old_records, err));
-    return hudic_feed_count_records(job, group, true, scratch, &job->spill.new_records, err);
+    hudic_group_extent extent = job->groups[group].extent;
+    if (extent == HUDIC_NO_ROWS) return HUDIC_OK;
+    HUDIC_TRY(hudic_feed_count_records(job, group, false, scratch,
+                                       &job->spill.old_records.by_extent[extent], err));
+    return hudic_feed_count_records(job, group, true, scratch,
+                                    &job->spill.new_records.by_extent[extent], err);
 }
 
 static hudic_status collect_group(hudic_job *self, hudic_worker *worker, void **local_state,

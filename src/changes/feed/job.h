@@ -23,6 +23,11 @@ typedef struct {
 
 typedef bool (*hudic_group_test)(const hudic_feed_group *group);
 
+/* The records in one side's files, by the extent of their groups. */
+typedef struct {
+    _Atomic uint64_t by_extent[HUDIC_NO_ROWS];
+} hudic_feed_records;
+
 /* In the order in which they are spilled. */
 typedef enum {
     HUDIC_OLD_ROWS,
@@ -37,7 +42,8 @@ typedef struct {
     hudic_key_filter log_keys;
     hudic_key_filter old_keys; /* of the sets before the new rows; only while it is spilling */
     hudic_spilled_rows sets[HUDIC_SPILLED_SETS];
-    _Atomic uint64_t old_records, new_records; /* in the files of the groups that are compared */
+    _Atomic uint64_t log_key_count;
+    hudic_feed_records old_records, new_records;
     size_t partition_count;
     uint64_t *costs;
 

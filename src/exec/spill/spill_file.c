@@ -101,7 +101,8 @@ static size_t header_size(const hudic_column *batch) {
     return sizeof(batch_header) + batch->field->child_count * sizeof(column_range);
 }
 
-/* Gives its range to the column that was just put from `start` on, or that of an equal one. */
+/* Sets the range of the column that was just put from `start` on. If a leading column has the same
+ * bytes, they share its range, and the new bytes are dropped. */
 static void end_column(hudic_buffer *out, size_t column, size_t start) {
     column_range *ranges = ((batch_header *)out->data)->columns;
     size_t size = out->size - start;
@@ -142,6 +143,10 @@ static hudic_status append(hudic_spill_file *file, const hudic_buffer *bytes,
     hudic_mutex_lock(&file->lock);
     stripe *own = least_busy_stripe(file);
     int code = own->descriptor < 0 ? hudic_temporary_file_open(file->folder, &own->descriptor) : 0;
+    if (code && own != file->stripes) { /* stripes only save time */
+        own = file->stripes;
+        code = own->descriptor < 0 ? code : 0;
+    }
     int descriptor = own->descriptor;
     uint64_t offset = own->size;
     own->size += bytes->size;

@@ -8,8 +8,8 @@
  * 1. The scheduler runs steps only a few units ahead of the writing, which bounds what they hold.
  * 2. Each unit is a task range of its own. So that a step need not find and decompress its pages
  *    and dictionaries anew, the reader's local states are passed on from earlier units.
- * 3. If there is memory for only one unit at a time, it gets every state from the last. It then
- *    gains nothing by being large, and is one item. */
+ * 3. If only one unit fits in memory at a time, each goes on with the cursor of the one before, so
+ *    a unit is a single item. */
 #include "write/handle/rewrite_job.h"
 
 #include "exec/memory_budget.h"
