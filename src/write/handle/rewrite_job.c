@@ -43,10 +43,6 @@ typedef struct {
     size_t idle_count;
 } rewrite_job;
 
-static const hudic_slice *slice_of(const rewrite_job *job) {
-    return &job->rewriter->config.slices[job->slice];
-}
-
 /* ---- Stages that merge ---- */
 
 static hudic_status merge_step(hudic_job *self, hudic_worker *worker, void **local_state,
@@ -148,16 +144,10 @@ static void end_stage(rewrite_job *job) {
     job->stage = (hudic_stage){0};
 }
 
-/* About what the items that share pages take once they are encoded: their part of the base file. */
-static size_t encoded_group_bytes(const rewrite_job *job) {
-    size_t items = job->stage.grouped_items;
-    return items ? slice_of(job)->base.size / items * HUDIC_MIN(job->stage.group_size, items) : 0;
-}
-
 static hudic_status start_encoding(rewrite_job *job, hudic_stage *next, hudic_error *err) {
     const hudic_stage *stage = &job->stage;
-    size_t unit_bytes = stage->grouped_state_bytes + encoded_group_bytes(job);
-    bool runs_alone = unit_bytes > hudic_memory_budget(job->ctx, HUDIC_SHARE_TASK_STATE) / 2;
+    bool runs_alone =
+        stage->grouped_state_bytes > hudic_memory_budget(job->ctx, HUDIC_SHARE_TASK_STATE) / 2;
     job->unit_items = runs_alone ? 1 : HUDIC_MAX(stage->group_size, 1);
     size_t groups = (stage->grouped_items + job->unit_items - 1) / job->unit_items;
     size_t count = groups + stage->items - stage->grouped_items;
@@ -170,12 +160,16 @@ static hudic_status start_encoding(rewrite_job *job, hudic_stage *next, hudic_er
                           .local_state_bytes = stage->local_state_bytes,
                           .grouped_items = groups,
                           .group_size = 1,
-                          .grouped_state_bytes = unit_bytes,
+                          .grouped_state_bytes = stage->grouped_state_bytes,
                           .shows_progress = stage->shows_progress};
     return HUDIC_OK;
 }
 
 /* ---- The file ---- */
+
+static const hudic_slice *slice_of(const rewrite_job *job) {
+    return &job->rewriter->config.slices[job->slice];
+}
 
 static hudic_status open_handle(rewrite_job *job, hudic_error *err) {
     const hudic_slice *slice = slice_of(job);
